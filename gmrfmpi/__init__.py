@@ -1,0 +1,1 @@
+"""Exact Bayesian inference for Gaussian Markov random fields."""

@@ -1,0 +1,1 @@
+"""The command line: arguments, launch checks, progress and exit status."""

@@ -1,0 +1,90 @@
+"""How kernels are compiled, and where their machine code is kept.
+
+A kernel allocates nothing: its caller passes outputs and workspace. That lets numba leave out reference
+counting, which would cost more than the arithmetic of a small front, and it shortens compilation.
+"""
+
+import atexit
+import hashlib
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, get_type_hints
+
+import numba
+from numba.core.codegen import get_host_cpu_features
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+CPU_FEATURES = numba.config.CPU_FEATURES if numba.config.CPU_FEATURES is not None else get_host_cpu_features()
+KERNELS: list[Any] = []
+_OPTIONS = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+@cache
+def cache_folder() -> Path:
+    """A writable folder named for all kernel sources and this processor, so that no entry is ever stale."""
+    package = Path(__file__).parent
+    digest = hashlib.sha256(f"{package} {sys.version} {numba.__version__} {CPU_FEATURES}".encode())
+    for path in sorted(package.rglob("*.py")):
+        source = path.read_bytes()
+        if b"numba" in source or b"gmrfmpi.compiled" in source:
+            digest.update(source + str(path.stat().st_mtime).encode())  # numba checks the time too
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "gmrfmpi", digest.hexdigest()[:16])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = Path(tempfile.mkdtemp(prefix="gmrfmpi-"))
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. Its annotations are its one signature."""
+    chosen, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    try:
+        KERNELS.append(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = chosen
+    return KERNELS[-1]
+
+
+def inner(function: Function) -> Function:
+    """Compile a function that only kernels call, and inline it there."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+def signature(dispatcher: Any) -> tuple[Any, ...]:
+    hints = get_type_hints(dispatcher.py_func, include_extras=True)
+    return tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+
+
+def _numba_type(hint: Any) -> Any:
+    if hasattr(hint, "__metadata__"):
+        dtype, dimensions = hint.__metadata__
+        return numba.types.Array(getattr(numba.types, dtype), dimensions, "C")
+    if issubclass(hint, tuple):
+        members = get_type_hints(hint, include_extras=True).values()
+        return numba.types.BaseTuple.from_types([_numba_type(member) for member in members], hint)
+    return numba.typeof(hint())
+
+
+def uncompiled() -> list[Any]:
+    """The imported kernels that the cache lacks."""
+    return [each for each in KERNELS if not _stamp(each).exists()]
+
+
+def compile_kernels() -> None:
+    for each in uncompiled():
+        each.compile(signature(each))
+        _stamp(each).touch()
+
+
+def _stamp(dispatcher: Any) -> Path:
+    return cache_folder() / f"{dispatcher.py_func.__module__}.{dispatcher.py_func.__name__}"

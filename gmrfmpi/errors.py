@@ -1,0 +1,5 @@
+"""The failures that a user can cause and mend."""
+
+
+class InputError(ValueError):
+    """Bad input. The message says what is wrong, where, and what to do."""

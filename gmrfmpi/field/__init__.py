@@ -1,0 +1,1 @@
+"""The constrained Gaussian: draws, densities and conditioning."""

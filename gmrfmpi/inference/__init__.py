@@ -1,0 +1,1 @@
+"""Inference: a state in, a state out."""

@@ -1,0 +1,1 @@
+"""Communicators, rank groups and random streams."""

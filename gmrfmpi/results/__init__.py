@@ -1,0 +1,1 @@
+"""Summaries, diagnostics, files and plots."""

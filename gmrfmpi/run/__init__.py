@@ -1,0 +1,1 @@
+"""Whole jobs: the config's schema, fitting, drawing, and when to stop."""
