@@ -1,0 +1,154 @@
+"""A zero-mean Gaussian with a sparse precision and low-rank conditions, on one rank's layout.
+
+With LLᵀ the pinned precision, x = L⁻ᵀTv has the right covariance for standard normal v. T differs from the
+identity only along B = L⁻¹(the conditions' rows). For exact constraints alone it is the orthogonal projection.
+Where there is a border, T draws the border first, with precision I + Σ BᵦᵀM⁻¹Bᵦ, and then each cluster given it.
+"""
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from gmrfmpi.arrays import Floats, Floats2
+from gmrfmpi.field.conditions import LocalConditions
+from gmrfmpi.field.low_rank import add_dots, add_grams, condition, subtract_combination
+from gmrfmpi.solver.factor import Factor, Vectors
+from gmrfmpi.solver.layout import Layout
+
+IMPROPER = 1e-12  # a direction that keeps less than this share of its pin's precision is flat
+
+
+class Gaussian:
+    """Every method is collective."""
+
+    def __init__(self, layout: Layout, conditions: LocalConditions) -> None:
+        self.layout, self.team, self.factor, self._conditions = (
+            layout,
+            layout.team,
+            Factor(layout),
+            conditions,
+        )
+        clusters, self._colours = conditions.variances.shape
+        entries = sp.coo_array(conditions.rows)
+        self._entries = (
+            entries.row % max(self._colours, 1) * np.int64(layout.size) + entries.col,
+            entries.data,
+        )
+        held = np.diff(layout.maps.column_at)[conditions.pin_nodes] > 0
+        self._pin_slots = layout.maps.column_at[conditions.pin_nodes[held]]
+        self._own_pins, self._held_pins = (
+            layout.owned[conditions.pin_nodes[held]],
+            conditions.pin_conditions[held],
+        )
+        self._variances, self._pins = (
+            conditions.variances.copy(),
+            np.flatnonzero(np.isnan(conditions.variances)),
+        )
+        self._basis, self._work = np.zeros((self._colours, layout.size)), np.empty((3, self._colours))
+        self._K, self._Kt, self._inverse = np.empty((3, clusters, self._colours, self._colours))
+        self.logdet = math.nan
+
+    def update(self, values: Floats) -> bool:
+        """Factor a precision; False if it is not positive definite given the conditions. Pins are added to `values`.
+
+        `logdet` becomes log|Q| + log|CQ⁻¹Cᵀ + N| over the conditions other than pins, or its limit if Q is singular.
+        """
+        if not self._colours:
+            self.factor.refactor(values)
+            self.logdet = self.team.total(self.factor.own_logdet())
+            return math.isfinite(self.logdet)
+        sums = np.zeros(self._K.size + self._variances.size + 1)
+        kappa = sums[self._K.size : -1]
+        if self._pin_slots.size:  # a pin doubles its diagonal entry
+            diagonal = values[self._pin_slots]
+            kappa[self._held_pins] = added = np.where(diagonal == 0, self._own_pins, diagonal)
+            values[self._pin_slots] = diagonal + added
+        self.factor.refactor(values)
+        sums[-1] = self.factor.own_logdet()
+        self._basis.fill(0.0)
+        self._basis.put(*self._entries)
+        self.factor.forward(self._basis)
+        add_grams(self._basis, self._conditions.segments, sums[: self._K.size].reshape(self._K.shape))
+        sums = self.team.sum(sums)
+        self.logdet = float(sums[-1])
+        if math.isfinite(self.logdet):
+            kappa = sums[self._K.size + self._pins]
+            self._variances.put(self._pins, -1 / kappa)
+            grams = sums[: self._K.size].reshape(self._K.shape)
+            self.logdet += condition(
+                grams, self._variances, IMPROPER, self._K, self._Kt, self._inverse, self._work
+            )
+            self.logdet += np.log(kappa).sum() + (
+                self._couple_border() if self._conditions.border_size else 0.0
+            )
+        self.logdet = self.team.broadcast(self.logdet)
+        return math.isfinite(self.logdet)
+
+    def _border_units(self) -> Floats2:
+        units = np.zeros((self._conditions.border_size, self.layout.size))
+        units[self._conditions.border_places, self._conditions.border_nodes] = 1.0
+        return units
+
+    def _couple_border(self) -> float:
+        """Find Bᵦ, which the colours hold only summed over clusters; return the log determinant that it adds."""
+        size = self._conditions.border_size
+        self._coupling = self.team.sum(self._conditions.rows @ self.factor.backward(self._border_units()).T)
+        self._pull = (self._inverse @ self._coupling.reshape(*self._variances.shape, size)).reshape(-1, size)
+        precision = np.eye(size) + self._coupling.T @ self._pull
+        if not np.isfinite(precision).all():
+            return math.nan
+        scales, axes = np.linalg.eigh(precision)
+        if scales[0] <= IMPROPER:
+            return math.nan
+        self._border_root = axes / np.sqrt(scales) @ axes.T
+        return float(np.log(scales).sum())
+
+    def _transform(self, v: Floats, transposed: bool) -> None:
+        """v ← Tv, or Tᵀv."""
+        conditions, count = self._conditions, self._variances.size
+        sums = np.zeros(count + conditions.border_size)
+        add_dots(self._basis, conditions.segments, v, sums[:count].reshape(self._variances.shape))
+        if conditions.border_size:
+            sums[count + conditions.border_places] = v[conditions.border_nodes]
+        sums = self.team.sum(sums)
+        dots = sums[:count].reshape(self._variances.shape)
+        subtract_combination(self._basis, conditions.segments, self._Kt if transposed else self._K, dots, v)
+        if conditions.border_size:
+            border = self._border_root @ (sums[count:] - (sums[:count] @ self._pull if transposed else 0.0))
+            v[conditions.border_nodes] = border[conditions.border_places]
+            if not transposed:
+                shift = (self._coupling @ border).reshape(dots.shape)
+                subtract_combination(self._basis, conditions.segments, self._inverse, shift, v)
+
+    def whiten(self, b: Floats) -> Floats:
+        """TᵀL⁻¹b in place: summed to whitened."""
+        self.factor.forward(b)
+        if self._colours:
+            self._transform(b, True)
+        return b
+
+    def unwhiten(self, v: Vectors) -> Vectors:
+        """L⁻ᵀTv in place: whitened to field. A draw if v is standard normal; the mean for b if v is b whitened."""
+        if self._colours:
+            for each in v if v.ndim == 2 else (v,):
+                self._transform(each, False)
+        return self.factor.backward(v)
+
+    def variances(self) -> Floats:
+        """Marginal variances at the nodes that this rank owns."""
+        variances = self.layout.diagonal(self.factor.selected_inverse())
+        if self._colours:
+            V = self.factor.backward(self._basis * self._outside_border())
+            for start, stop, cluster in self._conditions.segments.reshape(-1, 3):
+                variances[start:stop] -= (V[:, start:stop] * (self._inverse[cluster] @ V[:, start:stop])).sum(
+                    axis=0
+                )
+        if self._conditions.border_size:
+            variances += (
+                self.unwhiten(self._border_units()) ** 2 - self.factor.backward(self._border_units()) ** 2
+            ).sum(axis=0)
+        return np.maximum(variances, 0.0)
+
+    def _outside_border(self) -> Floats:
+        return 1.0 - self._border_units().sum(axis=0)

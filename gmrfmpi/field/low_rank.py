@@ -1,0 +1,80 @@
+"""Kernels for the conditions of every cluster at once. Row k of `basis` is colour k after L⁻¹: a column of B."""
+
+import math
+
+import numpy as np
+
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
+from gmrfmpi.compiled import inner, kernel
+
+
+@kernel
+def add_dots(basis: Floats2, segments: Ints, v: Floats, dots: Floats2) -> None:
+    """dots[cluster] += Bᵀv."""
+    for s in range(0, segments.size, 3):
+        for k in range(basis.shape[0]):
+            dots[segments[s + 2], k] += _dot(basis[k], v, segments[s], segments[s + 1])
+
+
+@kernel
+def add_grams(basis: Floats2, segments: Ints, grams: Floats3) -> None:
+    """grams[cluster] += BᵀB."""
+    for s in range(0, segments.size, 3):
+        gram = grams[segments[s + 2]]
+        for k in range(basis.shape[0]):
+            for other in range(k + 1):
+                gram[k, other] += _dot(basis[k], basis[other], segments[s], segments[s + 1])
+                gram[other, k] = gram[k, other]
+
+
+@kernel
+def subtract_combination(basis: Floats2, segments: Ints, mix: Floats3, dots: Floats2, v: Floats) -> None:
+    """v −= B mix[cluster] dots[cluster]."""
+    for s in range(0, segments.size, 3):
+        for k in range(basis.shape[0]):
+            column, cluster = basis[k], segments[s + 2]
+            weight = _dot(mix[cluster, k], dots[cluster], 0, dots.shape[1])
+            for i in range(np.uint64(segments[s]), np.uint64(segments[s + 1])):
+                v[i] -= weight * column[i]
+
+
+@inner
+def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
+    total = 0.0
+    for i in range(np.uint64(start), np.uint64(stop)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def condition(
+    grams: Floats3, variances: Floats2, floor: float, K: Floats3, Kt: Floats3, inverse: Floats3, work: Floats2
+) -> float:
+    """With M = BᵀB + N, find M⁻¹, and K such that T = I − BKBᵀ has TTᵀ = I − BM⁻¹Bᵀ. Return log|det M|.
+
+    The conditions are taken one by one, by Potter's square-root update T ← T(I − γφφᵀ) with φ = Tᵀb. The
+    result is NaN if removing a pin leaves less than `floor` of the precision along φ.
+    """
+    logdet, z, pulled, y = 0.0, work[0], work[1], work[2]
+    for c in range(grams.shape[0]):
+        gram = grams[c]
+        K[c], Kt[c], inverse[c] = 0.0, 0.0, 0.0
+        for k in range(gram.shape[0]):
+            for i in range(k + 1):  # φ = Bz
+                z[i] = (i == k) - _dot(Kt[c, i], gram[k], 0, k)
+            for i in range(k + 1):
+                pulled[i] = _dot(gram[i], z, 0, k + 1)
+            for i in range(k + 1):  # Tφ = By
+                y[i] = z[i] - _dot(K[c, i], pulled, 0, k)
+            noise = variances[c, k]
+            alpha = _dot(z, pulled, 0, k + 1) + noise
+            if not (alpha > 0 if noise >= 0 else alpha / noise > floor):
+                return math.nan
+            gamma = 1 / (alpha * (1 + math.sqrt(noise / alpha)))
+            for i in range(k + 1):
+                for j in range(k + 1):
+                    K[c, i, j] += gamma * y[i] * z[j]
+                    Kt[c, i, j] += gamma * z[i] * y[j]
+                    inverse[c, i, j] += y[i] * y[j] / alpha
+            logdet += math.log(abs(alpha))
+    return logdet

@@ -1,0 +1,197 @@
+"""A user's symmetric matrix: its checks, and the way from its entries to each rank's values."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from gmrfmpi.arrays import Flags, Floats, Index, Ints, Nodes, Sparse
+from gmrfmpi.compiled import kernel
+from gmrfmpi.errors import InputError
+from gmrfmpi.solver.subdomains import Part
+
+ASYMMETRY = 1e-8  # of √(QᵢᵢQⱼⱼ): more than rounding explains
+LARGEST = 2**31 - 1  # stored entries
+
+
+class MatrixError(InputError, np.linalg.LinAlgError):
+    """A matrix that is no precision. The message counts rows from 0; `counted_from` gives it for a file."""
+
+    def __init__(self, template: str, *places: int) -> None:
+        super().__init__(template, *places)
+
+    def counted_from(self, first: int) -> str:
+        template, *places = self.args
+        note = f" Rows and columns count from {first}." if places else ""
+        return template.format(*(place + first for place in places)) + note
+
+    def __str__(self) -> str:
+        return self.counted_from(0)
+
+
+def real_array(values: Any, name: str) -> Floats:
+    """Any dense or sparse array of finite real numbers, as a dense one."""
+    try:
+        array = np.asarray(values.toarray() if sp.issparse(values) else values).astype(
+            np.float64, casting="same_kind", copy=False
+        )
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of real numbers.") from None
+    if not np.isfinite(array).all():
+        place = tuple(np.argwhere(np.atleast_1d(~np.isfinite(array)))[0].tolist())
+        raise InputError(f"{name} has {np.atleast_1d(array)[place]} at {list(place)}; it must be finite.")
+    return array
+
+
+def real_matrix(matrix: Any, name: str) -> Sparse:
+    """Any sparse or dense real matrix in CSR form, sharing its arrays where it can."""
+    try:
+        matrix = sp.csr_array(matrix if sp.issparse(matrix) else np.atleast_2d(matrix))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a sparse or dense matrix of numbers: {error}") from None
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name} must be a matrix of real numbers, not {matrix.ndim}-dimensional {matrix.dtype}."
+        )
+    return matrix.astype(np.float64, copy=False)
+
+
+def square_matrix(matrix: Any) -> Sparse:
+    """The matrix in CSR form with sorted rows and no repeats. The caller's own is left as it is."""
+    matrix = real_matrix(matrix, "the precision")
+    if matrix.shape[0] != matrix.shape[1] or matrix.shape[0] == 0:
+        raise MatrixError(f"the matrix has shape {matrix.shape}, but a precision is square and not empty.")
+    if matrix.nnz + matrix.shape[0] > LARGEST:
+        raise MatrixError(f"the matrix has {matrix.nnz:,} entries; the limit is {LARGEST:,}.")
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix
+
+
+def check_symmetric(matrix: Sparse) -> None:
+    entries = matrix.tocoo()
+    for p in np.flatnonzero(~np.isfinite(entries.data))[:1]:
+        raise MatrixError(
+            f"the matrix has {entries.data[p]} at ({{}}, {{}}).", entries.row[p], entries.col[p]
+        )
+    gaps, scale = (matrix - matrix.T).tocoo(), np.sqrt(abs(matrix.diagonal()))
+    wrong = np.flatnonzero(abs(gaps.data) > ASYMMETRY * scale[gaps.row] * scale[gaps.col])
+    if wrong.size:
+        i, j = gaps.row[wrong[0]], gaps.col[wrong[0]]
+        raise MatrixError(
+            f"the matrix is not symmetric: entry ({{0}}, {{1}}) is {matrix[i, j]:.10g}, but ({{1}}, {{0}}) is "
+            f"{matrix[j, i]:.10g} ({wrong.size // 2:,} such pairs in all). Give both triangles of a symmetric matrix.",
+            i,
+            j,
+        )
+
+
+def pattern_of(matrix: Sparse) -> Sparse:
+    """True at each stored entry of a CSR or CSC matrix, zero or not."""
+    return type(matrix)((np.ones(matrix.nnz, bool), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def symmetric_graph(pattern: Sparse) -> Sparse:
+    """The pattern with its transpose and the diagonal, in CSR form with 32-bit columns."""
+    graph = sp.csr_array(pattern + pattern.T + sp.eye_array(pattern.shape[0], dtype=bool, format="csr"))
+    graph.sort_indices()
+    return sp.csr_array(
+        (graph.data, graph.indices.astype(np.int32, copy=False), graph.indptr.astype(np.int32)), graph.shape
+    )
+
+
+def values_on(graph: Sparse, matrix: Sparse) -> Floats:
+    """The values of a sorted CSR matrix at the entries of a sorted CSR pattern that holds its nonzeros."""
+    if np.array_equal(matrix.indptr, graph.indptr) and np.array_equal(matrix.indices, graph.indices):
+        return np.require(matrix.data, requirements=["C", "W"])
+    values, slots = np.zeros(graph.nnz), slots_in(graph, matrix)
+    for p in np.flatnonzero((slots < 0) & (matrix.data != 0))[:1]:
+        raise MatrixError(
+            "the matrix has an entry at ({}, {}), outside the pattern that was analysed. Factor it anew.",
+            int(np.searchsorted(matrix.indptr, p, "right") - 1),
+            matrix.indices[p],
+        )
+    values[slots[slots >= 0]] = matrix.data[slots >= 0]
+    return values
+
+
+def slots_in(pattern: Sparse, matrix: Sparse) -> Ints:
+    """Where each entry of a compressed matrix is in a sorted pattern of the same format; −1 if nowhere."""
+
+    def keys(of: Sparse) -> Ints:
+        return np.repeat(np.arange(of.shape[0]) * of.shape[0], np.diff(of.indptr)) + of.indices
+
+    known, sought = np.append(keys(pattern), np.iinfo(np.int64).max), keys(matrix)
+    slots = np.searchsorted(known, sought)
+    return np.where(known[slots] == sought, slots, -1)
+
+
+class Sources(NamedTuple):
+    """For each of a rank's entries, its place and its mirror image's among the whole matrix's values."""
+
+    lower: Index
+    upper: Index
+
+
+def share_of(graph: Sparse, part: Part) -> tuple[Sparse, Sources]:
+    """A rank's pattern: the lower triangle of the columns that it owns."""
+    local = np.full(graph.shape[0], -1, np.int32)
+    local[part.nodes] = np.arange(part.nodes.size)
+    starts, ends = graph.indptr.astype(np.int64), np.zeros(part.nodes.size + 1, np.int64)
+    nothing = np.empty(0, np.uint32)
+    _list_entries(
+        starts,
+        graph.indices,
+        part.nodes,
+        local,
+        part.owned,
+        ends,
+        np.empty(0, np.int32),
+        Sources(nothing, nothing),
+    )
+    column_at = np.cumsum(ends)
+    rows, sources = np.empty(column_at[-1], np.int32), Sources(*np.empty((2, column_at[-1]), np.uint32))
+    _list_entries(
+        starts, graph.indices, part.nodes, local, part.owned, np.append(0, column_at[:-1]), rows, sources
+    )
+    pattern = sp.csc_array(
+        (np.ones(rows.size, bool), rows, column_at.astype(np.int32)), (part.nodes.size,) * 2
+    )
+    return pattern, sources
+
+
+@kernel
+def _list_entries(
+    starts: Ints,
+    columns: Nodes,
+    nodes: Nodes,
+    local: Nodes,
+    owned: Flags,
+    ends: Ints,
+    rows: Nodes,
+    sources: Sources,
+) -> None:
+    """Append each entry to its column j, at ends[j + 1]. With no room in `rows`, only count."""
+    for i in range(nodes.size):
+        for p in range(starts[nodes[i]], starts[nodes[i] + 1]):
+            j = local[columns[p]]
+            if 0 <= j <= i and owned[j]:
+                if rows.size:
+                    low, high = starts[columns[p]], starts[columns[p] + 1] - 1
+                    while low < high:
+                        middle = (low + high) >> 1
+                        low, high = (middle + 1, high) if columns[middle] < nodes[i] else (low, middle)
+                    rows[ends[j + 1]], sources.lower[ends[j + 1]], sources.upper[ends[j + 1]] = i, p, low
+                ends[j + 1] += 1
+
+
+@kernel
+def pick_values(whole: Floats, sources: Sources, values: Floats) -> int:
+    """Fill a rank's values; return how many are not finite, or differ visibly from their mirror images."""
+    doubtful = 0
+    for p in range(values.size):
+        lower, upper = whole[sources.lower[p]], whole[sources.upper[p]]
+        values[p] = 0.5 * (lower + upper)
+        doubtful += not abs(lower - upper) < 1e-12 * min(abs(lower), abs(upper)) + 1e-300
+    return doubtful
