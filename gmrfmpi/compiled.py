@@ -82,7 +82,7 @@ def _numba_type(hint: Any) -> Any:
 
 def uncompiled() -> list[Any]:
     """The imported kernels that the cache lacks."""
-    return [each for each in KERNELS if not _stamp(each).exists()]
+    return [each for each in KERNELS if not each.overloads and not _stamp(each).exists()]
 
 
 def compile_kernels() -> None:

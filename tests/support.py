@@ -42,6 +42,7 @@ def on_ranks(ranks, function, *arguments):
     )
     done = launch(ranks, sys.executable, "-m", "mpi4py", "-c", code)
     assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def laplacian(adjacency):

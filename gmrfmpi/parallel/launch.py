@@ -25,6 +25,10 @@ def limit_threads() -> None:
         os.environ.setdefault(name, chosen)
 
 
+def threads_were_chosen() -> bool:
+    return any(os.environ.get(name) for name in THREAD_VARIABLES)
+
+
 def launched_rank() -> int:
     """This process's number according to the launcher, for when MPI itself cannot be asked."""
     return next((int(os.environ[name]) for name in _RANK_VARIABLES if os.environ.get(name, "").isdigit()), 0)

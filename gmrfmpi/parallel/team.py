@@ -1,8 +1,9 @@
 """A group of ranks that work together. A team of one needs no MPI library."""
 
 import pickle
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, TypeVar
 
@@ -27,6 +28,20 @@ def _private_key() -> int:
     return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, private: private.Free())
 
 
+@cache
+def _abort_when_uncaught() -> None:
+    """A rank that dies of an exception would wait in MPI_Finalize while the rest wait for it. End the job instead."""
+    from mpi4py.run import set_abort_status
+
+    report = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
+        report(kind, error, traceback)
+        set_abort_status(error)
+
+    sys.excepthook = hook
+
+
 class Team:
     """Every method is collective, except those that name another rank."""
 
@@ -40,6 +55,8 @@ class Team:
         """The team on a caller's communicator. It talks on a duplicate, so the caller's messages never mix in."""
         if comm is None or isinstance(comm, Team):
             return comm or cls()
+        if comm.Get_size() > 1:
+            _abort_when_uncaught()
         if comm.Get_attr(_private_key()) is None:
             comm.Set_attr(_private_key(), comm.Dup())
         return cls(comm.Get_attr(_private_key()))
@@ -87,10 +104,15 @@ class Team:
 
     def gather(self, value: T) -> list[T]:
         """Each rank's value on the root, and an empty list elsewhere."""
+        return list(self.each(value))
+
+    def each(self, value: T) -> Iterator[T]:
+        """As `gather`, but the root holds one other rank's value at a time. Every rank must run it to its end."""
         if self.is_root:
-            return [value, *(self.receive(rank) for rank in range(1, self.size))]
-        self.send(value, 0)
-        return []
+            yield value
+            yield from map(self.receive, range(1, self.size))
+        else:
+            self.send(value, 0)
 
     def on_root(self, work: Callable[[], T]) -> T:
         """Run `work` on the root, which alone gets its result. If it fails, every rank raises."""
@@ -100,13 +122,16 @@ class Team:
         """As `on_root`, but every rank gets the result. It must be small."""
         return self.broadcast(self.on_root(work))
 
-    def together(self, work: Callable[[], T]) -> T:
-        """Run `work`, which must not communicate, on each rank. If any fails, every rank raises."""
+    def together(self, work: Callable[[], T], expected: type[Exception] = Exception) -> T:
+        """Run `work` on each rank. If it fails as `expected` on any, every rank raises.
+
+        An expected failure must leave no other rank waiting for a message.
+        """
         if self.size == 1:
             return work()
         try:
             result = work()
-        except Exception as error:
+        except expected as error:
             self._share_failure(error)
             raise
         if failure := self._share_failure(None):

@@ -83,10 +83,12 @@ class Cholesky:
         return None if result is None else result.T
 
 
-def cholesky(Q: Any, lattice: tuple[int, ...] | None = None, comm: Any = None) -> Cholesky:
+def cholesky(Q: Any, lattice: tuple[int, ...] | None = None, comm: Any = None, threads: int = 1) -> Cholesky:
     """Factor a symmetric positive definite matrix, sparse or dense.
 
     If its rows are the cells of a lattice in row-major order, give the lattice's shape: ordering is then
     quicker, and the factor smaller. `comm` is an mpi4py communicator, or None for this process alone.
     """
+    if threads != 1:
+        raise InputError(f"threads={threads!r}: a rank runs one thread. For more cores, give a communicator.")
     return Cholesky(Q, lattice, comm)

@@ -23,7 +23,7 @@ from gmrfmpi.solver.matrices import (
     values_on,
 )
 from gmrfmpi.solver.ordering import dense_rows, lattice_cells
-from gmrfmpi.solver.subdomains import Partition
+from gmrfmpi.solver.subdomains import Analysis, Partition
 
 
 class Precision:
@@ -38,7 +38,9 @@ class Precision:
         def analysed() -> Partition:
             self.graph = symmetric_graph(pattern_of(square_matrix(matrix)))
             self.last = dense_rows(self.graph)
-            return Partition(self.graph, _cells(lattice, self.graph.shape[0]), self.last, team.size)
+            return Partition(
+                Analysis.of(self.graph, _cells(lattice, self.graph.shape[0]), self.last), team.size
+            )
 
         def share(rank: int) -> tuple[Any, Sparse]:
             part = partition.part(rank)

@@ -26,6 +26,20 @@ class Rows(NamedTuple):
         _multiply(*self, x, out)
         return out
 
+    def combine(self, weights: Floats, size: int) -> Floats:
+        """The weighted sum of the rows."""
+        out = np.zeros(size)
+        _add_rows(*self, weights, out)
+        return out
+
+
+@kernel
+def _add_rows(starts: Ints, columns: Index, values: Floats, weights: Floats, out: Floats) -> None:
+    for i in range(weights.size):
+        weight = weights[i]
+        for p in range(np.uint64(starts[i]), np.uint64(starts[i + 1])):
+            out[columns[p]] += weight * values[p]
+
 
 @kernel
 def _multiply(starts: Ints, columns: Index, values: Floats, x: Floats, out: Floats) -> None:

@@ -42,20 +42,31 @@ class _Crossing(NamedTuple):
     tag: int
 
 
-class Partition:
-    """The analysis of a whole pattern, and its division among `size` ranks. Only the root holds one."""
+class Analysis(NamedTuple):
+    """The fronts of a whole pattern. Only the root holds one."""
 
-    def __init__(
-        self, graph: Sparse, cells: Nodes2 | None, last: Flags, size: int, load: Floats | None = None
-    ) -> None:
-        """`load` is further work at each node, in processor cycles."""
-        self.order, self.tree = analyse(graph, elimination_order(graph, cells, last))
-        self.position, self.size = inverse_permutation(self.order), size
-        cost = front_costs(self.tree)
-        if load is not None:
-            cost += np.add.reduceat(load[self.order], self.tree.first)
-        self.cycles = float(cost.sum())
-        self._front_owner, self._separators = assign_ranks(self.tree.parent, cost, size)
+    order: Nodes  # the node at each position
+    position: Nodes
+    tree: Tree
+    cost: Floats  # of each front, in processor cycles
+
+    @classmethod
+    def of(cls, graph: Sparse, cells: Nodes2 | None, last: Flags) -> "Analysis":
+        order, tree = analyse(graph, elimination_order(graph, cells, last))
+        return cls(order, inverse_permutation(order), tree, front_costs(tree))
+
+    @property
+    def entries(self) -> int:
+        """Of L."""
+        return int((self.tree.width * (2 * self.tree.height - self.tree.width + 1)).sum() // 2)
+
+
+class Partition:
+    """An analysis divided among `size` ranks."""
+
+    def __init__(self, analysis: Analysis, size: int) -> None:
+        self.order, self.tree, self.size = analysis.order, analysis.tree, size
+        self._front_owner, self._separators = assign_ranks(self.tree.parent, analysis.cost, size)
         self.owner = np.repeat(self._front_owner, self.tree.width)  # by position
         self._crossings = self._find_crossings()
 

@@ -1,0 +1,87 @@
+"""A chain's state, and its steps. The state holds no factor and no generator, so it is all a checkpoint needs."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gmrfmpi.arrays import Floats
+from gmrfmpi.errors import InputError
+from gmrfmpi.inference.mcmc.moves import MOST_LEAPS, Position, move_field, move_hyperparameters
+from gmrfmpi.inference.mcmc.proposal import Proposal
+from gmrfmpi.inference.sites import Sites, approximate
+from gmrfmpi.model.local import LocalModel
+from gmrfmpi.parallel.streams import Stream
+
+NEGLIGIBLE = 10.0  # a failed proposal cuts off nothing if its log prior is this far below the chain's
+
+
+@dataclass
+class Chain:
+    number: int
+    steps: int
+    u: Floats
+    v: Floats
+    sites: Sites
+    proposal: Proposal
+    leap: float  # the rotation in one Hamiltonian leap
+    turn: float  # the proposal's angle
+
+
+class Report(NamedTuple):
+    field_acceptance: float
+    hyper_acceptance: float
+    leaps: int
+    failed: bool  # a plausible θ could not be factored
+
+
+class Sampler:
+    """Steps chains, one at a time, in two factors that they share."""
+
+    def __init__(self, model: LocalModel, seed: int) -> None:
+        self.model, self.seed = model, seed
+        self.gaussians = [model.new_gaussian() for _ in range(2 if model.free else 1)]
+
+    def take_up(self, chain: Chain) -> None:
+        """Continue with this chain, or with new sites for it."""
+        model, self.chain = self.model, chain
+        theta = model.hyperparameters(chain.u)
+        fit = approximate(model, theta, chain.sites, self.gaussians[0])
+        if fit is None:
+            raise InputError(
+                f"chain {chain.number} ran off to where the posterior is flat{theta.free and ', at ' or ''}{model.describe(theta)}. "
+                "With flat priors, data that are separated or all zero in a group leave it improper: use normal priors."
+            )
+        self.position = Position.at(model, fit, chain.v)
+        self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
+        self._counters = np.arange(5 + chain.proposal.normals_needed(), dtype=np.int32)
+
+    def step(self) -> Report:
+        model, chain, position = self.model, self.chain, self.position
+        normals = self._choices.normals(chain.steps, self._counters)
+        uniforms = [math.erfc(z / math.sqrt(2)) / 2 for z in normals[:5].tolist()]
+
+        hyper_chance, failed = 1.0, False
+        if model.free:
+            u, correction = chain.proposal.propose(chain.u, chain.turn, normals[5:], uniforms[0])
+            spare = self.gaussians[self.gaussians[0] is position.fit.gaussian]
+            position, chance = move_hyperparameters(
+                model, position, model.team.broadcast(u), correction, uniforms[1], spare
+            )
+            hyper_chance = chance or 0.0
+            failed = chance is None and model.log_prior(u) > model.log_prior(chain.u) - NEGLIGIBLE
+
+        # A little past a right angle, for the same reason as the proposal. Now and then the leaps are much
+        # shorter, which frees a chain from a tail that is steeper than the sites.
+        length, leap = math.pi / 2 * (0.9 + 0.4 * uniforms[2]), chain.leap / (3 if uniforms[3] < 0.05 else 1)
+        leaps = model.team.broadcast(math.ceil(length / leap))
+        momentum = self._momenta.normals(chain.steps, model.layout.counters)
+        self.position, field_chance = move_field(
+            model, position, momentum, length / leaps, min(leaps, MOST_LEAPS), uniforms[4]
+        )
+
+        chain.steps, chain.u, chain.v = chain.steps + 1, self.position.fit.theta.u, self.position.v
+        return Report(
+            field_chance, hyper_chance, 0 if model.family.is_gaussian else min(leaps, MOST_LEAPS), failed
+        )

@@ -1,0 +1,89 @@
+"""The two moves. Both leave π(θ) Z(θ) N(v; 0, I) w(x) invariant, which is the exact posterior in (θ, v).
+
+Poor sites make w vary, which costs speed but never exactness.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gmrfmpi.arrays import Floats
+from gmrfmpi.compiled import kernel
+from gmrfmpi.field.gaussian import Gaussian
+from gmrfmpi.inference.sites import Approximation, approximate, own_log_weight, weight_gradient
+from gmrfmpi.model.local import LocalModel
+
+MOST_LEAPS = 64
+
+
+class Position(NamedTuple):
+    fit: Approximation
+    v: Floats  # whitened
+    delta: Floats  # field: x − x₀
+    shift: Floats  # η − η₀
+    own_log_w: float
+    force: Floats | None = None  # whitened: the gradient of log w in v, if it is known
+
+    @classmethod
+    def at(cls, model: LocalModel, fit: Approximation, v: Floats) -> "Position":
+        delta = fit.gaussian.unwhiten(fit.centre + v)
+        shift = model.A.times(delta)
+        return cls(fit, v, delta, shift, own_log_weight(model, fit, shift))
+
+    @property
+    def x(self) -> Floats:
+        return self.fit.sites.x0 + self.delta
+
+
+def _chance(log_ratio: float) -> float:
+    return 0.0 if math.isnan(log_ratio) else math.exp(min(log_ratio, 0.0))
+
+
+@kernel
+def _kick_and_turn(
+    v: Floats, p: Floats, force: Floats, kick: float, angle: float, centre: Floats, out: Floats
+) -> None:
+    cos, sin = math.cos(angle), math.sin(angle)
+    for i in range(v.size):
+        momentum = p[i] + kick * force[i]
+        v[i], p[i] = cos * v[i] + sin * momentum, cos * momentum - sin * v[i]
+        out[i] = centre[i] + v[i]
+
+
+def move_field(
+    model: LocalModel, start: Position, momentum: Floats, angle: float, leaps: int, uniform: float
+) -> tuple[Position, float]:
+    """Hamiltonian dynamics on v, in which the Gaussian part is an exact rotation by `angle` at each leap."""
+    fit, gaussian = start.fit, start.fit.gaussian
+    if model.family.is_gaussian:  # w is constant
+        return Position.at(model, fit, momentum), 1.0
+
+    def force_at(shift: Floats) -> Floats:
+        return gaussian.whiten(model.At.times(weight_gradient(model, fit, shift)))
+
+    force = force_at(start.shift) if start.force is None else start.force
+    start, v, p, delta = start._replace(force=force), start.v.copy(), momentum, np.empty(momentum.size)
+    before = start.own_log_w - (v @ v + p @ p) / 2
+    for leap in range(leaps):
+        _kick_and_turn(v, p, force, angle if leap else angle / 2, angle, fit.centre, delta)
+        shift = model.A.times(gaussian.unwhiten(delta))
+        force = force_at(shift)
+    p += angle / 2 * force
+    end = Position(fit, v, delta, shift, own_log_weight(model, fit, shift), force)
+    chance = _chance(model.team.total(end.own_log_w - (v @ v + p @ p) / 2 - before))
+    return end if model.team.broadcast(uniform < chance) else start, chance
+
+
+def move_hyperparameters(
+    model: LocalModel, start: Position, u: Floats, correction: float, uniform: float, spare: Gaussian
+) -> tuple[Position, float | None]:
+    """Metropolis to u with v held. `correction` is log q(back) − log q(forth). The chance is None if the factorisation fails."""
+    fit = approximate(model, model.hyperparameters(u), start.fit.sites, spare)
+    if fit is None:
+        return start, None
+    end = Position.at(model, fit, start.v)
+    chance = _chance(
+        model.team.total(fit.own_log_z - start.fit.own_log_z + end.own_log_w - start.own_log_w) + correction
+    )
+    return end if model.team.broadcast(uniform < chance) else start, chance

@@ -1,0 +1,69 @@
+"""Starting a chain, and tuning its sites, its proposal and its step sizes."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from gmrfmpi.arrays import Floats2
+from gmrfmpi.inference.laplace import Mode, conditional_mode
+from gmrfmpi.inference.mcmc.chain import Chain, Sampler
+from gmrfmpi.inference.mcmc.proposal import Proposal
+from gmrfmpi.inference.sites import Sites, derivatives
+from gmrfmpi.parallel.streams import Stream
+
+WINDOW_ENDS = (0.05, 0.13, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window tunes only step sizes
+FIELD_TARGET, HYPER_TARGET = 0.8, 0.25
+LONGEST_LEAP, WIDEST_TURN = 2.1, 1.9
+TRUST = 10  # the earlier proposal counts for this many draws
+
+
+def start_chain(sampler: Sampler, mode: Mode, number: int) -> Chain:
+    """A chain at twice the Laplace spread from the mode, so that R-hat can tell if chains fail to meet."""
+    model, size = sampler.model, mode.u.size
+    away = 2 * mode.root @ Stream(sampler.seed, number, 2).normals(0, np.arange(size, dtype=np.int32))
+    for spread in (1.0, 0.3, 0.0):
+        if fit := conditional_mode(
+            model, model.team.broadcast(mode.u + spread * away), mode.x, sampler.gaussians[0]
+        ):
+            break
+    assert fit, "the mode itself was factored before"
+    proposal = Proposal.fitted(mode.u, mode.root @ mode.root.T)
+    return Chain(number, 0, fit.theta.u, np.zeros(model.layout.size), fit.sites, proposal, leap=0.5, turn=1.0)
+
+
+def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
+    """Yields the number of steps taken, after each. The chain's rule is frozen at the end."""
+    model, history = sampler.model, np.empty((steps, chain.u.size))
+    for end in (round(share * steps) for share in WINDOW_ENDS):
+        sampler.take_up(chain)
+        start, x, slope, weight = chain.steps, 0.0, 0.0, 0.0
+        for count in range(1, end - start + 1):
+            report, rate = sampler.step(), 1 / math.sqrt(count + (3 if end < steps else 30))
+            chain.leap = min(
+                chain.leap * math.exp(rate * (report.field_acceptance - FIELD_TARGET)), LONGEST_LEAP
+            )
+            chain.turn = min(
+                chain.turn * math.exp(rate * (report.hyper_acceptance - HYPER_TARGET)), WIDEST_TURN
+            )
+            history[chain.steps - 1], position = chain.u, sampler.position
+            if end < steps:
+                gradient, curvature = derivatives(
+                    model, position.fit.theta, chain.sites.eta0 + position.shift
+                )
+                x, slope, weight = x + position.delta, slope + gradient, weight + curvature
+            yield chain.steps
+        if end < steps:
+            # Mean gradient and curvature are the variational update of the sites, here under the exact posterior.
+            means = (np.asarray(total / (end - start)) for total in (x, slope, weight))
+            chain.sites = Sites.at(
+                model, chain.sites.x0 + next(means), next(means), np.maximum(next(means), 0.0)
+            )
+            chain.proposal = model.team.broadcast(_refitted(chain.proposal, history[end // 5 : end]))
+
+
+def _refitted(old: Proposal, draws: Floats2) -> Proposal:
+    share = len(draws) / (len(draws) + TRUST * (1 + draws.shape[1]))
+    centre = share * draws.mean(axis=0) + (1 - share) * old.centre
+    gaps = draws - centre
+    return Proposal.fitted(centre, share * gaps.T @ gaps / len(draws) + (1 - share) * old.root @ old.root.T)

@@ -1,0 +1,171 @@
+"""The response and the fixed effects of a formula such as `y ~ age * C(race)`.
+
+formulaic expands the terms, and codes and names the columns. It is handed each factor's values ready made,
+so it never evaluates the user's text. It takes 0.1 s to import, which only a call here pays.
+"""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from gmrfmpi.arrays import Floats, Sparse
+from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.expressions import Expression
+from gmrfmpi.inputs.messages import clip
+from gmrfmpi.inputs.tables import Table
+
+MAX_LENGTH = 5000
+MAX_TERMS = 1000
+MAX_ORDER = 6  # of an interaction: coding one of k factors considers 2ᵏ subsets
+MAX_COLUMNS = 5000
+MAX_ENTRIES = 200_000_000
+
+SIDES = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    response: str
+    y: Floats  # NaN where missing
+    X: Sparse  # CSC, with no stored zeros
+    names: list[str]
+    intercept: int | None  # its column
+
+
+def build_design(formula: str, table: Table) -> Design:
+    if len(formula) > MAX_LENGTH:
+        raise InputError(f"formula: it is longer than {MAX_LENGTH:,} characters. Shorten it.")
+    sides = SIDES.fullmatch(formula.strip())
+    if not sides:
+        raise InputError(f"formula: {clip(formula)} should read `response ~ effects`, such as y ~ 1 + x.")
+    response = Expression(sides[1].strip(), table, is_response=True)
+    y = response.evaluate()
+    if type(y) is not np.ndarray or y.ndim != 1:
+        raise response.refuse("is not a single column of numbers, as the response must be.")
+    terms = _parse_terms(sides[2], [name for name in table.columns if name not in response.columns])
+    X, names = _encode(terms, _evaluate_factors(terms, table), len(table))
+    if (bad := np.flatnonzero(~np.isfinite(X.data))).size:
+        column = np.searchsorted(X.indptr, bad[0], side="right") - 1
+        finite = np.isfinite(X[:, [column]].toarray().ravel())
+        table.require(finite, names[column], "is not a finite number", "Rescale its columns.")
+    if clashes := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"formula: two effects would be called {clashes[0]}. Rename a column.")
+    intercept = names.index("Intercept") if any(str(term) == "1" for term in terms) else None
+    return Design(re.sub(r"^`([^`]*)`$", r"\1", response.text), y, X, names, intercept)
+
+
+def _parse_terms(effects: str, available: list[str]) -> list[Any]:
+    """formulaic's terms, lowest order first. `available` is what a dot stands for."""
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    parser = DefaultFormulaParser()
+    context = {"__formulaic_variables_available__": available}
+    try:
+        tree = parser.get_ast(effects, context=context)
+        _count_terms(tree, len(available))
+        terms = list(parser.get_terms_from_ast(tree, context=context).root)
+    except InputError:
+        raise
+    except (
+        FormulaicError,
+        SyntaxError,
+        ValueError,
+        TypeError,
+        LookupError,
+        RecursionError,
+        MemoryError,
+    ) as error:
+        reason = clip(str(error).partition("\n")[0], 160).rstrip(".")
+        raise InputError(
+            f"formula: {clip(effects)} cannot be read ({reason}). Join effects with + or *, put arithmetic "
+            "inside I(), and names with spaces or signs in `backticks`."
+        ) from None
+    return sorted(terms, key=lambda term: term.degree)
+
+
+def _count_terms(node: Any, columns: int) -> int:
+    """A bound on the work of expanding a parsed formula, found before that work is done."""
+    if not hasattr(node, "operator"):
+        return 1
+    symbol, counts = node.operator.symbol, [_count_terms(argument, columns) for argument in node.args]
+    if symbol == "|":
+        raise InputError("formula: | has no meaning here. Give random effects under `terms`.")
+    if symbol in ("**", "^"):
+        if counts[0] == 1:
+            raise InputError(f"formula: {symbol} crosses terms. For a power of a column, write I(x**2).")
+        if str(node.args[1]) not in map(str, range(1, MAX_ORDER + 1)):
+            raise InputError(f"formula: {symbol} must be followed by a whole number from 1 to {MAX_ORDER}.")
+        count = counts[0] ** int(str(node.args[1]))
+    else:
+        products = math.prod(counts)
+        count = {".": columns, ":": products, "*": products + sum(counts)}.get(symbol, sum(counts))
+    if count > MAX_TERMS:
+        raise InputError(f"formula: it expands to more than {MAX_TERMS:,} terms. Use fewer interactions.")
+    return count
+
+
+def _evaluate_factors(terms: list[Any], table: Table) -> dict[str, Any]:
+    """Each factor's values by its text, refusing as soon as the matrix is known to be too large."""
+    values: dict[str, Any] = {}
+    columns = entries = 0
+    for term in terms:
+        factors = [factor for factor in term.factors if factor.eval_method.value != "literal"]
+        if len(factors) > MAX_ORDER:
+            raise InputError(f"formula: {clip(term)} crosses more than {MAX_ORDER} factors. Use fewer.")
+        for factor in factors:
+            if factor.expr not in values:
+                values[factor.expr] = _evaluate(factor, table)
+        sizes = [_size(values[factor.expr]) for factor in factors]
+        columns += math.prod(width for width, _ in sizes)
+        entries += math.prod(filled for _, filled in sizes) * len(table)
+        if columns > MAX_COLUMNS or entries > MAX_ENTRIES:
+            raise InputError(
+                f"formula: {clip(term)} takes the fixed effects past {MAX_COLUMNS:,} columns or "
+                f"{MAX_ENTRIES:,} entries. A factor with many levels belongs under `terms`, as an iid effect."
+            )
+    return values
+
+
+def _evaluate(factor: Any, table: Table) -> Any:
+    expression = Expression(factor.expr, table)
+    value = expression.column(factor.expr) if factor.eval_method.value == "lookup" else expression.evaluate()
+    if not isinstance(value, pd.Categorical):
+        return value
+    if len(value.categories) < 2:
+        raise expression.refuse(
+            f"has the one level {clip(value.categories[0])} in {table.source}. Remove it."
+        )
+    return pd.Series(value)
+
+
+def _size(value: Any) -> tuple[int, int]:
+    """A factor's columns, and its entries in each row."""
+    if isinstance(value, pd.Series):
+        return len(value.cat.categories), 1
+    width = len(value) if isinstance(value, dict) else math.prod(value.shape[1:])
+    return width, width
+
+
+def _encode(terms: list[Any], values: dict[str, Any], rows: int) -> tuple[Sparse, list[str]]:
+    from formulaic import SimpleFormula
+    from formulaic.parser.types import Factor, Term
+
+    ready = SimpleFormula(
+        [
+            Term([Factor(f.expr, eval_method="lookup") if f.expr in values else f for f in term.factors])
+            for term in terms
+        ]
+    )
+    no_columns = pd.DataFrame(index=range(rows))
+    with np.errstate(all="ignore"):
+        matrix = ready.get_model_matrix(no_columns, context=values, output="sparse", na_action="ignore")
+    X = sparse.csc_array(matrix.__wrapped__, dtype=np.float64)
+    X.eliminate_zeros()
+    return X, list(matrix.model_spec.column_names)

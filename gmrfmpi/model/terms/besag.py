@@ -1,0 +1,46 @@
+"""The intrinsic autoregression: p(x) ∝ exp(−c Σ (xᵢ − xⱼ)² / (2 sd²)) over pairs of neighbours.
+
+Each connected component sums to zero, and has its own c, which makes the geometric mean of its variances
+sd². With `scale: false`, c = 1. An island, which has no neighbours, is N(0, sd²).
+"""
+
+from typing import Literal
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from gmrfmpi.field.gmrf import GMRF
+from gmrfmpi.inputs.messages import listing
+from gmrfmpi.model.domains import Domain
+from gmrfmpi.model.terms.base import ArealTerm, Block, Scaled
+
+
+class Besag(ArealTerm):
+    model: Literal["besag"] = "besag"
+    scale: bool = True
+
+    def block(self, domain: Domain) -> Block:
+        return intrinsic_block(domain, self.scale)
+
+
+def intrinsic_block(domain: Domain, scale: bool) -> Block:
+    laplacian = domain.laplacian()
+    _, component = connected_components(laplacian, directed=False)
+    _, firsts, sizes = np.unique(component, return_index=True, return_counts=True)
+    joined, islands = sizes > 1, sizes[component] == 1
+    sums = sp.csr_array((np.ones(domain.size), (component, np.arange(domain.size))))[joined]
+    R = laplacian + sp.diags_array(islands.astype(float))
+    if scale:
+        variances = GMRF(R, constraints=sums, lattice=domain.lattice and domain.shape).variances()
+        R = sp.diags_array(np.exp(np.bincount(component, np.log(variances)) / sizes)[component]) @ R
+    notes = []
+    if np.count_nonzero(joined) > 1:
+        notes.append(
+            f"components of {listing(sorted(sizes[joined].tolist(), reverse=True))} areas each sum to zero."
+        )
+    if islands.any() and domain.graph:
+        notes.append(
+            f"areas with no neighbours are independent N(0, sd²): {listing(domain.graph.ids[islands].tolist())}."
+        )
+    return Block([sp.csr_array(R)], Scaled(domain.size - sums.shape[0]), sums, firsts[joined], notes=notes)

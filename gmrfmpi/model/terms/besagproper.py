@@ -1,0 +1,41 @@
+"""The proper autoregression: Q = (Laplacian + shift·I) / sd²."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import scipy.sparse as sp
+
+from gmrfmpi.model.domains import Domain
+from gmrfmpi.model.lattice import Lattice
+from gmrfmpi.model.priors import Parameter, Positive, Prior
+from gmrfmpi.model.terms.base import ArealTerm, Block, Law, ShiftedLogdet
+
+
+@dataclass(frozen=True)
+class Shifted(Law):
+    size: int
+    shift_is_fixed: bool
+
+    def weights(self, sd: float, shift: float) -> Sequence[float]:
+        return [sd**-2, shift * sd**-2]
+
+    def log_normaliser(self, logdet: ShiftedLogdet, sd: float, shift: float) -> float:
+        return -self.size * np.log(sd) + (0.0 if self.shift_is_fixed else logdet(shift) / 2)
+
+
+class BesagProper(ArealTerm):
+    model: Literal["besagproper"] = "besagproper"
+    shift: Positive = None
+
+    def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
+        shift = Parameter(self.shift or Prior("exponential", (1.0,)), typical=0.2)
+        return {**super().parameters(domain, scale), "shift": shift}
+
+    def block(self, domain: Domain) -> Block:
+        laplacian, fixed = domain.laplacian(), isinstance(self.shift, float)
+        shifted = None if fixed else Lattice.of_cells(domain.shape) if domain.lattice else laplacian
+        return Block(
+            [laplacian, sp.eye_array(domain.size, format="csr")], Shifted(domain.size, fixed), shifted=shifted
+        )

@@ -1,0 +1,75 @@
+"""Running summaries of many quantities, whose memory does not grow with the number of draws."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gmrfmpi.arrays import Floats, Floats2, Index2
+from gmrfmpi.compiled import kernel
+
+BINS, BINS_PER_UNIT = (
+    64,
+    7.0,
+)  # equal in arcsinh of the standardised value: 0.14 sd at the centre, out to 48 sds
+
+
+@kernel
+def _add_moments(draws: Floats2, centre: Floats, sums: Floats2) -> None:
+    for draw in range(draws.shape[0]):
+        for i in range(centre.size):
+            gap = draws[draw, i] - centre[i]
+            sums[0, i] += gap
+            sums[1, i] += gap * gap
+
+
+class Moments(NamedTuple):
+    """Sums of the first two powers about a centre near the mean, so that the variance does not cancel."""
+
+    centre: Floats
+    sums: Floats2
+
+    @classmethod
+    def about(cls, centre: Floats) -> "Moments":
+        return cls(np.ascontiguousarray(centre), np.zeros((2, centre.size)))
+
+    def add(self, draws: Floats2) -> None:
+        _add_moments(np.ascontiguousarray(draws), self.centre, self.sums)
+
+    def mean(self, count: int) -> Floats:
+        return self.centre + self.sums[0] / count
+
+    def sd(self, count: int) -> Floats:
+        return np.sqrt(np.maximum(self.sums[1] - self.sums[0] ** 2 / count, 0.0) / max(count - 1, 1))
+
+
+@kernel
+def _tally(places: Floats2, counts: Index2) -> None:
+    for i in range(counts.shape[0]):
+        for draw in range(places.shape[0]):
+            place = places[draw, i] * BINS_PER_UNIT + BINS / 2
+            counts[i, int(min(place, BINS - 1)) if place > 0 else 0] += 1
+
+
+class Histograms(NamedTuple):
+    centre: Floats
+    scale: Floats
+    counts: Index2
+
+    @classmethod
+    def about(cls, centre: Floats, scale: Floats) -> "Histograms":
+        return cls(centre, np.maximum(scale, 1e-300), np.zeros((centre.size, BINS), np.uint32))
+
+    def add(self, draws: Floats2) -> None:
+        _tally(np.arcsinh((draws - self.centre) / self.scale), self.counts)
+
+    def quantile(self, probability: float) -> Floats:
+        """Within a bin the CDF is taken to be a normal one, which makes the bins' width matter little."""
+        below = np.cumsum(self.counts, axis=1, dtype=np.uint32)
+        total, rows = below[:, -1], np.arange(len(below))
+        k = (below < probability * total[:, None]).sum(axis=1)
+        ends = np.array([below[rows, k] - self.counts[rows, k], below[rows, k]])
+        low, high = special.ndtri((ends + 0.5) / (total + 1.0))
+        left, right = np.sinh((np.array([k, k + 1]) - BINS / 2) / BINS_PER_UNIT)
+        share = np.clip((special.ndtri(probability) - low) / (high - low), 0, 1)
+        return self.centre + self.scale * (left + share * (right - left))

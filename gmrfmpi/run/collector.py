@@ -1,0 +1,175 @@
+"""The root's side of recording: the ranks' traces and tallies, put together as a posterior."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
+from gmrfmpi.model.assembly import Component, Model
+from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
+from gmrfmpi.run.recorder import STATISTICS, Keeping, Tally, Trace
+
+TRACKED_WHOLE, TRACKED_SUBSET = 4000, 500  # levels of one term
+THINNED_BYTES = 100_000_000
+BATCH_VALUES = 1 << 16
+
+
+class Findings(NamedTuple):
+    """What a rank has at the end."""
+
+    part: int  # its rank in its team
+    level_numbers: Ints
+    row_numbers: Ints
+    tally: Tally
+    thinned: dict[tuple[int, int], Floats]
+
+
+def _spread_out(size: int, most: int | None) -> Ints:
+    """Levels spaced evenly, with a golden-ratio jitter so that on a lattice they do not line up."""
+    count = min(size, most or (size if size <= TRACKED_WHOLE else TRACKED_SUBSET))
+    edges = np.arange(count + 1) * size // count
+    return edges[:-1] + (np.diff(edges) * ((0.5 + np.arange(count) * 0.6180339887) % 1)).astype(np.int64)
+
+
+class Collector:
+    def __init__(self, model: Model, chains: int, tracked: int | None) -> None:
+        self.model, sizes = model, [each.domain.size for each in model.components]
+        self._level_at = np.cumsum([0, *sizes, len(model.design.names)])
+        self._tracked = [*(_spread_out(size, tracked) for size in sizes), np.arange(len(model.design.names))]
+        self._column_at = np.cumsum([0, *map(len, self._tracked)])
+        levels = self._level_at[-1]
+        self.keeping = Keeping(
+            tracked=np.concatenate(
+                [own + start for own, start in zip(self._tracked, self._level_at, strict=False)]
+            ),
+            most_thinned=int(max(1, THINNED_BYTES // (8 * chains * levels)))
+            if self._column_at[-1] < levels
+            else 0,
+            batch=int(np.clip(BATCH_VALUES // (levels + model.rows.y.size), 1, 256)),
+            has_surface=any(len(each.domain.shape) == 2 for each in model.components),
+        )
+        self._levels = np.empty((chains, 0, self._column_at[-1]))
+        self._scalars = np.empty((chains, 0, len(model.hyperparameter_names) + len(STATISTICS)))
+
+    def extend(self, draws: int, traces: Iterable[list[Trace]]) -> None:
+        """Take in the traces that bring each chain to so many draws."""
+        more = ((0, 0), (0, draws - self._levels.shape[1]), (0, 0))
+        self._levels, self._scalars = np.pad(self._levels, more), np.pad(self._scalars, more)
+        for trace in (trace for share in traces for trace in share):
+            span = slice(trace.first, trace.first + len(trace.levels))
+            self._levels[trace.chain, span][:, trace.columns] = trace.levels
+            self._scalars[trace.chain, span] = trace.scalars
+
+    def _tracked_draws(self, block: int) -> Floats3:
+        return self._levels[..., self._column_at[block] : self._column_at[block + 1]]
+
+    def scalars(self) -> dict[str, Floats2]:
+        """Fixed effects, then hyperparameters."""
+        fixed = zip(
+            self.model.design.names,
+            np.moveaxis(self._tracked_draws(len(self.model.components)), 2, 0),
+            strict=True,
+        )
+        return {
+            name: draws.copy()
+            for name, draws in (
+                *fixed,
+                *zip(self.model.hyperparameter_names, np.moveaxis(self._scalars, 2, 0), strict=False),
+            )
+        }
+
+    def statistics(self) -> dict[str, Floats2]:
+        return dict(
+            zip(STATISTICS, np.moveaxis(self._scalars[..., -len(STATISTICS) :], 2, 0).copy(), strict=True)
+        )
+
+    def nodes(self) -> dict[str, Floats3]:
+        return {each.name: self._tracked_draws(k) for k, each in enumerate(self.model.components)}
+
+    def posterior(self, findings: Iterable[Findings | None], run: dict[str, Any]) -> Posterior:
+        chains, draws, _ = self._levels.shape
+        count, model = chains * draws, self.model
+        kept = np.arange(0, draws if self.keeping.most_thinned else 0, self.keeping.stride(draws))
+        thinned, parts = np.empty((chains, kept.size, self._level_at[-1])), dict[int, Findings]()
+        for found in filter(None, findings):
+            for (chain, draw), values in found.thinned.items():
+                if draw in kept:
+                    thinned[chain, np.searchsorted(kept, draw), found.level_numbers] = values
+            if parts.setdefault(found.part, found) is not found:
+                for total, more in zip(parts[found.part].tally.sums(), found.tally.sums(), strict=True):
+                    total += more
+
+        levels, rows, pointwise = (
+            np.empty((4, self._level_at[-1])),
+            np.empty((5, model.rows.y.size)),
+            np.zeros(2),
+        )
+        for _, level_numbers, row_numbers, tally, _ in parts.values():
+            levels[:, level_numbers] = (
+                tally.levels.mean(count),
+                tally.levels.sd(count),
+                tally.positive / count,
+                tally.surface / count,
+            )
+            ends = [
+                model.family.inverse_link(tally.histograms.quantile(p) + model.rows.offset[row_numbers])
+                for p in (0.025, 0.975)
+            ]
+            rows[:, row_numbers] = tally.eta.mean(count), tally.eta.sd(count), tally.response / count, *ends
+            pointwise += (
+                (np.log(tally.density / count) + tally.log_density.centre).sum(),
+                (tally.log_density.sd(count) ** 2).sum(),
+            )
+
+        terms = {}
+        for k, each in enumerate(model.components):
+            span = slice(self._level_at[k], self._level_at[k + 1])
+            (mean, sd, positive, surface), whole = levels[:, span], self._tracked[k].size == each.domain.size
+            terms[each.name] = TermPosterior(
+                shape=each.domain.shape,
+                ids=each.domain.graph.ids if each.domain.graph else None,
+                mean=mean,
+                sd=sd,
+                exceedance=positive,
+                tracked=self._tracked[k],
+                tracked_draws=self._tracked_draws(k),
+                thinned_at=kept[: 0 if whole else None],
+                thinned_draws=thinned[:, : 0 if whole else None, span],
+                surface=self._surface(each, surface),
+            )
+        fitted = pd.DataFrame(rows.T, columns=["eta_mean", "eta_sd", "mean", "q025", "q975"])
+        run = run | {"criteria": self._criteria(rows[0], *pointwise)}
+        return Posterior(
+            self.scalars(), terms, self.statistics(), {model.design.response: model.design.y}, fitted, run
+        )
+
+    def _surface(self, term: Component, response_mean: Floats) -> Surface | None:
+        lattice, points, axes = term.domain.lattice, term.domain.points, term.domain.axes
+        if lattice is None or points is None or len(lattice.shape) != 2:
+            return None
+        (bottom, left), (top, right) = lattice.origin, (lattice.origin + lattice.lengths).tolist()
+        seen = np.unique(points[1, self.model.rows.size > 0] + 1j * points[0, self.model.rows.size > 0])
+        return Surface(
+            response_mean,
+            self.model.family.quantity,
+            (axes[1], axes[0]),
+            (left, right, bottom, top),
+            np.column_stack([seen.real, seen.imag]),
+        )
+
+    def _criteria(self, eta_mean: Floats, log_mean_density: float, p_waic: float) -> dict[str, float]:
+        """DIC plugs in the mean of η, and the median of the family's own parameters."""
+        model, scalars = self.model, self.scalars()
+        observed = model.rows.size > 0
+        rows, family = model.rows.take(observed), model.family
+        own: Any = {
+            key: np.median(scalars.get(f"noise_{key}", each.setting))
+            for key, each in model.family_parameters.items()
+        }
+        constant = family.log_constant(rows).sum()
+        deviance = -2 * self.statistics()["log_likelihood_total"].mean()
+        p_d = deviance + 2 * (family.log_kernel(eta_mean[observed] + rows.offset, rows, own).sum() + constant)
+        waic = -2 * (log_mean_density + constant - p_waic)
+        return {"mean_deviance": deviance, "dic": deviance + p_d, "p_d": p_d, "waic": waic, "p_waic": p_waic}

@@ -1,0 +1,70 @@
+"""The schema of a config: a fit, or draws from a field."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt
+
+from gmrfmpi.inputs.settings import File, Settings, validate
+from gmrfmpi.inputs.yaml_file import read_yaml
+from gmrfmpi.model.families import AnyFamily
+from gmrfmpi.model.fixed_effects import Priors
+from gmrfmpi.model.terms import AnyTerm
+
+MOST_DRAWS = 10_000_000
+
+
+def _one_thread(threads: int) -> int:
+    if threads != 1:
+        raise ValueError("a rank runs one thread. For more cores, start more ranks with mpirun")
+    return threads
+
+
+def _generic_by_default(field: Any) -> Any:
+    return {"model": "generic", **field} if isinstance(field, dict) and "precision" in field else field
+
+
+class Inference(Settings):
+    method: Literal["mcmc"] = "mcmc"
+    chains: int = Field(4, ge=1, le=1024)
+    warmup: int = Field(300, ge=50, le=MOST_DRAWS)
+    draws: int | None = Field(None, ge=4, le=MOST_DRAWS)  # None: until the chains converge
+    max_draws: int = Field(10_000, ge=4, le=MOST_DRAWS)
+    tracked: PositiveInt | None = None
+    ranks_per_chain: PositiveInt | None = None
+
+
+class Job(Settings):
+    threads: Annotated[int, AfterValidator(_one_thread)] = 1
+    seed: NonNegativeInt | None = None
+    output: File | None = None
+
+
+class FitSettings(Job):
+    formula: str
+    family: AnyFamily
+    priors: Priors = Field(default_factory=Priors)
+    terms: dict[Annotated[str, Field(min_length=1)], AnyTerm] = Field(default_factory=dict)
+    inference: Inference = Field(default_factory=Inference)
+
+
+class FitConfig(FitSettings):
+    data: File
+
+
+class FieldConfig(Job):
+    field: Annotated[AnyTerm, BeforeValidator(_generic_by_default)]
+    draws: int = Field(1, ge=1, le=1_000_000_000)
+
+
+def read_config(
+    path: Path, overrides: Sequence[str] = (), output: Path | None = None
+) -> FitConfig | FieldConfig:
+    """The results go to `output`, or else where the config says, or else to results/NAME beside it."""
+    document, folder = read_yaml(path, overrides), path.absolute().parent
+    schema = FieldConfig if "field" in document.data else FitConfig
+    config: FitConfig | FieldConfig = validate(schema, document.data, document.locate, folder)
+    return config.model_copy(
+        update={"output": output.absolute() if output else config.output or folder / "results" / path.stem}
+    )

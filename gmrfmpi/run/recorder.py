@@ -1,0 +1,150 @@
+"""What one rank keeps of its chains' draws: a few quantities whole, and running summaries of the rest."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from gmrfmpi.arrays import Floats, Floats2, Ints
+from gmrfmpi.inference.mcmc.chain import Report
+from gmrfmpi.inference.mcmc.moves import Position
+from gmrfmpi.model.distribution import Share
+from gmrfmpi.parallel.team import Team
+from gmrfmpi.results.running import Histograms, Moments
+from gmrfmpi.solver.products import Rows
+
+STATISTICS = (*Report._fields, "log_likelihood_total")
+
+
+class Keeping(NamedTuple):
+    """The same on every rank."""
+
+    tracked: Ints  # the levels whose every draw is kept
+    most_thinned: int  # the draws of each chain that are kept at all levels
+    batch: int  # draws summarised at once
+    has_surface: bool
+
+    def stride(self, draws: int) -> int:
+        """The least power of two that thins so many draws enough."""
+        return 1 << ((draws - 1) // max(self.most_thinned, 1)).bit_length()
+
+
+class Trace(NamedTuple):
+    """Consecutive draws of one chain, from one rank."""
+
+    chain: int
+    first: int
+    columns: Ints  # places among the tracked levels
+    levels: Floats2
+    scalars: Floats2  # the hyperparameters, then the statistics
+
+
+class Tally(NamedTuple):
+    """Sums over one team's draws, at one rank's levels and rows. Teams add them."""
+
+    levels: Moments
+    positive: Floats
+    surface: Floats
+    eta: Moments
+    histograms: Histograms
+    response: Floats
+    log_density: Moments
+    density: Floats  # relative to exp(log_density.centre)
+
+    def sums(self) -> list[np.ndarray]:
+        return [
+            self.levels.sums,
+            self.positive,
+            self.surface,
+            self.eta.sums,
+            self.histograms.counts,
+            self.response,
+            self.log_density.sums,
+            self.density,
+        ]
+
+
+class Recorder:
+    """Its methods are collective in the chain's team."""
+
+    def __init__(self, team: Team, share: Share, keeping: Keeping, x: Floats, own: dict[str, float]) -> None:
+        """`x`, and the family's `own` parameters, are values near the posterior mean."""
+        self.team, self.share, self.keeping = team, share, keeping
+        self._reader, self._cut = Rows.of(sp.vstack([share.readout, share.A])), share.level_numbers.size
+        self._observed = np.flatnonzero(share.rows.size > 0)
+        self._rows = share.rows.take(self._observed)
+        self._constant = share.family.log_constant(self._rows).sum()
+        _, self._tracked, self._columns = np.intersect1d(
+            share.level_numbers, keeping.tracked, assume_unique=True, return_indices=True
+        )
+        self._trial, self._trials, self._own = Moments.about(self._reader.times(x)), 0, own
+        self._pending: list[tuple[Floats, float, dict[str, float], list[float]]] = []
+        self.traces: list[Trace] = []
+        self.thinned: dict[tuple[int, int], Floats] = {}
+
+    def rehearse(self, position: Position) -> None:
+        """Note a warm-up draw, to learn each quantity's location and spread."""
+        self._trial.add(self._reader.times(position.x)[None])
+        self._trials += 1
+
+    def begin(self, peers: Team) -> None:
+        """Agree on those with the ranks that hold the same part in other teams."""
+        trial, count = (
+            self._trial._replace(sums=peers.sum(self._trial.sums)),
+            round(peers.total(self._trials)),
+        )
+        (levels, eta), spread = np.split(trial.mean(count), [self._cut]), trial.sd(count)[self._cut :]
+        at_mean = self.share.family.log_kernel(eta[self._observed] + self._rows.offset, self._rows, self._own)
+        self.tally = Tally(
+            levels=Moments.about(levels),
+            positive=np.zeros(levels.size),
+            surface=np.zeros(levels.size),
+            eta=Moments.about(eta),
+            histograms=Histograms.about(eta, spread),
+            response=np.zeros(eta.size),
+            log_density=Moments.about(at_mean),
+            density=np.zeros(at_mean.size),
+        )
+
+    def add(self, chain: int, draw: int, position: Position, report: Report, last: bool) -> None:
+        """`last` ends a run of consecutive draws."""
+        x, theta = position.x, position.fit.theta
+        values = self._reader.times(x)
+        self._pending.append((values, self.share.average @ x, theta.family, [*theta.free, *report]))
+        stride = self.keeping.stride(draw + 1)
+        if self.keeping.most_thinned and draw % stride == 0:
+            self.thinned = {(c, d): kept for (c, d), kept in self.thinned.items() if d % stride == 0}
+            self.thinned[chain, draw] = values[: self._cut].copy()
+        if last or len(self._pending) == self.keeping.batch:
+            self._summarise(chain, draw + 1 - len(self._pending))
+
+    def take_traces(self) -> list[Trace]:
+        traces, self.traces = self.traces, []
+        return traces
+
+    def _summarise(self, chain: int, first: int) -> None:
+        values, averages, owns, scalars = zip(*self._pending, strict=True)
+        self._pending, tally, family = [], self.tally, self.share.family
+        levels, eta = (
+            np.array([each[: self._cut] for each in values]),
+            np.array([each[self._cut :] for each in values]),
+        )
+        own = {key: np.array([each[key] for each in owns])[:, None] for key in owns[0]}
+        whole = eta + self.share.rows.offset
+        log_density = family.log_kernel(
+            whole if self._observed.size == whole.shape[1] else whole[:, self._observed], self._rows, own
+        )  # type: ignore[arg-type]
+        average, total = self.team.sum(np.array([averages, log_density.sum(axis=1) + self._constant]))
+
+        tally.levels.add(levels)
+        tally.positive[:] += (levels > 0).sum(axis=0)
+        if self.keeping.has_surface:
+            tally.surface[:] += family.inverse_link(levels + average[:, None]).sum(axis=0)
+        tally.eta.add(eta)
+        tally.histograms.add(eta)
+        tally.response[:] += family.inverse_link(whole).sum(axis=0)
+        tally.log_density.add(log_density)
+        tally.density[:] += np.exp(log_density - tally.log_density.centre).sum(axis=0)
+        self.traces.append(
+            Trace(chain, first, self._columns, levels[:, self._tracked], np.column_stack([scalars, total]))
+        )

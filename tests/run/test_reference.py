@@ -1,0 +1,166 @@
+"""Real data against posteriors that were computed independently, by NUTS and by a second method."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gmrfmpi as gm
+from gmrfmpi.model.families.poisson import Poisson
+from gmrfmpi.results.diagnostics import describe
+from tests.support import on_ranks
+
+PC = {"pc": {"above": 1, "probability": 0.01}}
+WIDE = {"intercept": {"normal": [0, 10]}, "slopes": {"normal": [0, 1]}}
+VAGUE = {"intercept": {"normal": [0, 1000]}, "slopes": {"normal": [0, 1000**0.5]}}
+BYM2 = {"model": "bym2", "sd": PC, "mix": {"beta": [0.5, 0.5]}}
+
+
+def scotland(graph):
+    term = BYM2 | {"index": "Region", "graph": f"scotland/scotland_{graph}.graph"}
+    return "scotland/scotland.csv", "Counts ~ X", {"name": "poisson", "exposure": "E"}, WIDE, term
+
+
+# data, formula, family, priors, term
+CASES = {
+    "lowbwt_logit": (
+        "lowbwt/lowbwt.csv",
+        "LOW ~ AGE + LWT + C(RACE) + SMOKE + HT + UI + FTV",
+        "binomial",
+        VAGUE,
+        None,
+    ),
+    "ohio_iid": (
+        "ohio/ohio.csv",
+        "resp ~ age + smoke",
+        "binomial",
+        VAGUE,
+        {"model": "iid", "index": "id", "sd": {"gamma_precision": [1, 5e-5]}},
+    ),
+    "nc_sids_icar": (
+        "nc_sids/nc_sids.csv",
+        "SID74 ~ 1",
+        {"name": "binomial", "trials": "BIR74"},
+        WIDE,
+        {"model": "besag", "index": "FIPSNO", "graph": "nc_sids/ncCR85.gal", "sd": PC},
+    ),
+    "germany_oral_icar": (
+        "germany/oral.csv",
+        "Y ~ 1",
+        {"name": "poisson", "exposure": "E"},
+        WIDE,
+        {
+            "model": "besag",
+            "index": "region",
+            "graph": "germany/germany.graph",
+            "scale": False,
+            "sd": {"gamma_precision": [1, 0.01]},
+        },
+    ),
+    "scotland_bym2": scotland("connected"),
+    "scotland_islands_bym2": scotland("islands"),
+    "scotland_3comp_bym2": scotland("3_comp"),
+    "nyc_bym2": (
+        "nyc/nyc.csv",
+        "events ~ 1",
+        {"name": "poisson", "exposure": "exposure"},
+        WIDE,
+        BYM2 | {"index": "node", "graph": "nyc/nyc.graph"},
+    ),
+}
+OUR_NAMES = {
+    "intercept": "Intercept",
+    "sigma": "b_sd",
+    "phi": "b_mix",
+    "RACE2": "C(RACE)[T.2]",
+    "RACE3": "C(RACE)[T.3]",
+}
+DRAWS = {"ohio_iid": 8000, "nyc_bym2": 3500}  # per chain, for an ESS of 4,000 or more
+
+
+def fit_case(shared, case, comm=None, seed=1, **inference):
+    data, formula, family, priors, term = CASES[case]
+    folder = Path(shared, "data")
+    terms = {"b": term | ({"graph": folder / term["graph"]} if "graph" in term else {})} if term else {}
+    inference = {"draws": DRAWS.get(case, 5000), "ranks_per_chain": comm and comm.size} | inference
+    return gm.fit(
+        formula,
+        folder / data,
+        family,
+        priors=priors,
+        terms=terms,
+        inference=inference,
+        seed=seed,
+        comm=comm,
+        progress=False,
+    )
+
+
+def draws_of(shared, case, fit, names):
+    """(chain, draw, name), with each η rebuilt from the coefficients and the data."""
+    scalars, effects = fit.posterior.scalars, fit.posterior.terms.get("b")
+    data = pd.read_csv(Path(shared, "data", CASES[case][0])).assign(Intercept=1)
+    if effects:
+        level = dict(zip(effects.ids.astype(int), np.moveaxis(effects.tracked_draws, 2, 0), strict=True))
+        index = CASES[case][4]["index"]
+        data.index = data["tract" if case == "nyc_bym2" else index]
+    else:
+        data = data.assign(**{f"C(RACE)[T.{k}]": data["RACE"] == k for k in (2, 3)}).set_axis(data.index + 1)
+
+    def one(name):
+        kind, _, key = name.rstrip("]").partition("[")
+        if kind == "eta":
+            row = data.loc[int(key)]
+            return sum(draws * row[name] for name, draws in scalars.items() if name in row) + (
+                level[int(row[index])] if effects else 0
+            )
+        if kind == "deviance":
+            return -2 * fit.posterior.sample_stats["log_likelihood_total"]
+        return level[int(key)] if key else scalars[OUR_NAMES.get(name, name)]
+
+    return np.stack([one(name) for name in names], axis=-1)
+
+
+def compare(shared, case, fit):
+    reference = pd.read_csv(Path(shared, "reference", case, "posterior.csv"), index_col="name")
+    ours = pd.DataFrame(describe(draws_of(shared, case, fit, reference.index)), reference.index)
+    gap = abs(ours["mean"] - reference["mean"]) / np.hypot(ours["mcse_mean"], reference["mcse_mean"])
+    ratio = abs(ours["sd"] / reference["sd"] - 1)
+    print(
+        f"{case}: mean gap {gap.max():.2f} MCSE, sd gap {ratio.max():.1%}, ESS {ours['ess_bulk'].min():.0f}, R-hat {ours['r_hat'].max():.4f}"
+    )
+    assert gap.max() <= 4, f"the mean of {gap.idxmax()} is {gap.max():.1f} MCSE off"
+    assert ratio.max() <= 0.05, f"the sd of {ratio.idxmax()} is {ratio.max():.1%} off"
+    assert ours["ess_bulk"].min() >= 4000
+    assert ours["r_hat"].max() < 1.01
+    assert fit.problems == []
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_on_one_rank(shared, case):
+    fit = fit_case(shared, case)
+    compare(shared, case, fit)
+    if case == "lowbwt_logit":
+        assert fit.run["criteria"]["dic"] == pytest.approx(222.36, abs=0.4)
+        assert fit.run["criteria"]["p_d"] == pytest.approx(9.19, abs=0.2)
+
+
+def split_chains(comm, shared, case):
+    if fit := fit_case(shared, case, comm, seed=comm.size):
+        assert fit.run["ranks_per_chain"] == comm.size
+        compare(shared, case, fit)
+
+
+@pytest.mark.parametrize("ranks", [2, 3])
+@pytest.mark.parametrize("case", CASES)
+def test_with_each_chain_split(shared, case, ranks):
+    print(on_ranks(ranks, split_chains, str(shared), case))
+
+
+def test_a_planted_bias_is_caught(shared, monkeypatch):
+    """Every exposure 1% too large."""
+    sizes = Poisson.sizes
+    monkeypatch.setattr(Poisson, "sizes", lambda *arguments: 1.01 * sizes(*arguments))
+    with pytest.raises(AssertionError, match="MCSE off"):
+        compare(shared, "scotland_bym2", fit_case(shared, "scotland_bym2"))
