@@ -1,0 +1,13 @@
+import pytest
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write a file with exactly these characters, and give its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
