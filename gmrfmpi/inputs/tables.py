@@ -1,0 +1,118 @@
+"""The user's data, from a CSV file or a data frame, with columns checked as they are asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gmrfmpi.arrays import Flags, Floats, Ints
+from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.cells import as_labels, as_numbers, decimal_mark, from_series, label, mostly_numbers
+from gmrfmpi.inputs.csv_file import read_grid
+from gmrfmpi.inputs.messages import clip, others, suggest
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    source: str
+    columns: list[str]
+    contents: list[np.ndarray | pd.Series]  # of each column
+    rows: Ints | pd.Index  # what the user calls each row: a file's lines, or a frame's index
+    decimal: str = "."
+
+    def __post_init__(self) -> None:
+        if not len(self):
+            raise InputError(f"{self.source} has no rows of data.")
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def place(self, row: int) -> str:
+        return f"{self.source}, {'row' if isinstance(self.rows, pd.Index) else 'line'} {self.rows[row]}"
+
+    def name(self, column: str) -> str:
+        """The table's own spelling of `column`, which may differ in letter case."""
+        exact = [name for name in self.columns if name == column]
+        found = exact or [name for name in self.columns if name.casefold() == column.casefold()]
+        if not found:
+            hint = suggest(column, self.columns, "columns")
+            raise InputError(f"{self.source} has no column {clip(column)}. {hint}")
+        if len(found) > 1:
+            raise InputError(f"{self.source} has {len(found)} columns called {column}. Rename all but one.")
+        return found[0]
+
+    def cells(self, column: str) -> np.ndarray:
+        """A column, unchecked: text, or a frame's numbers."""
+        content = self._content(column)
+        return from_series(content) if isinstance(content, pd.Series) else content
+
+    def _content(self, column: str) -> np.ndarray | pd.Series:
+        return self.contents[self.columns.index(self.name(column))]
+
+    def is_factor(self, column: str) -> bool:
+        """Whether a column holds categories, and not numbers with a few stray words."""
+        if isinstance(self._content(column).dtype, pd.CategoricalDtype):
+            return True
+        cells = self.cells(column)
+        return not as_numbers(cells, self.decimal)[1].all() and not mostly_numbers(cells)
+
+    def numbers(self, column: str, allow_missing: bool = False) -> Floats:
+        values, understood = as_numbers(self.cells(column), self.decimal)
+        advice = f"Write plain numbers such as 1234{self.decimal}5, and NA for a missing value."
+        self.require(understood, column, "is not a number", advice)
+        self.require(~np.isinf(values), column, "is infinite", "Correct or remove such rows.")
+        if not allow_missing:
+            self._require_present(~np.isnan(values), column)
+        return values
+
+    def labels(self, column: str) -> tuple[Ints, np.ndarray]:
+        """Each row's position among the column's distinct values, and those as text in natural order."""
+        codes, levels = as_labels(self.cells(column))
+        self._require_present(codes >= 0, column)
+        return codes, levels
+
+    def _require_present(self, present: Flags, column: str) -> None:
+        self.require(present, column, "is missing", "Fill in or remove such rows.")
+
+    def require(self, ok: Flags, column: str, problem: str, advice: str = "") -> None:
+        """Raise for the first row that is not `ok`. `column` may also be an expression in columns."""
+        bad = np.flatnonzero(np.logical_not(ok))
+        if not bad.size:
+            return
+        known = column.casefold() in (name.casefold() for name in self.columns)
+        value = clip(label(self.cells(column)[bad[0]])) if known else ""
+        subject = f"{column} = {value}" if value else column
+        message = f"{self.place(int(bad[0]))}: {subject} {problem}{others(bad.size, 'row')}. {advice}"
+        raise InputError(message.rstrip())
+
+
+def read_table(path: Path) -> Table:
+    """A CSV file's named columns. One without a name holds the row numbers of R or pandas."""
+    grid = read_grid(path)
+    named = [j for j, name in enumerate(grid.names) if name]
+    return Table(
+        source=path.name,
+        columns=[grid.names[j] for j in named],
+        contents=[grid.cells[:, j] for j in named],
+        rows=grid.lines,
+        decimal=decimal_mark(grid.cells, grid.separator),
+    )
+
+
+def as_table(data: Path | str | pd.DataFrame | Mapping[str, Any]) -> Table:
+    if isinstance(data, str | PathLike):
+        return read_table(Path(data))
+    if not isinstance(data, pd.DataFrame | Mapping):
+        raise InputError(
+            f"data must be a path, a data frame or a dict of columns, not {type(data).__name__}."
+        )
+    try:
+        frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(dict(data))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"data: give one list of values per column, all of one length ({error}).") from None
+    names = [str(name).strip() for name in frame.columns]
+    return Table("data", names, [series for _, series in frame.items()], frame.index)
