@@ -1,0 +1,59 @@
+"""Neighbour graphs from files and matrices."""
+
+import re
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.edge_lists import graph_from_edges
+from gmrfmpi.inputs.files import read_text
+from gmrfmpi.inputs.joins import join
+from gmrfmpi.inputs.links import Graph, checked_adjacency, numbered
+from gmrfmpi.inputs.neighbour_lists import parse_gal, parse_inla
+from gmrfmpi.inputs.tables import read_table
+
+__all__ = ["Graph", "graph_from_matrix", "join", "read_graph"]
+
+
+def read_graph(path: Path) -> Graph:
+    """An INLA file, a GAL file or an edge list, told apart by suffix and else by the first two lines."""
+    suffix = path.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        return graph_from_edges(read_table(path))
+    text = read_text(path)
+    lines = [match[1].strip() for match in islice(re.finditer(r"(?m)^[ \t]*([^#\s][^#\n]*)", text), 2)]
+    if not lines:
+        raise InputError(f"{path.name} is empty. It should list each area's neighbours.")
+    if suffix == ".gal":
+        return parse_gal(text, path.name)
+    if suffix in (".graph", ".adj"):
+        return parse_inla(text, path.name)
+    if lines[0].startswith(("list", "%%")):
+        raise InputError(f"{path.name} is not an INLA file, a GAL file or an edge list. Convert it to one.")
+    if not re.fullmatch(r"[\d\s]+|0\s+\d+\s.*", lines[0]):
+        return graph_from_edges(read_table(path))
+    # GAL puts an area's neighbours on a line of their own, after `id count`.
+    is_gal = re.match(r"0\s", lines[0]) or re.fullmatch(r"\S+\s+[1-9]\d*", lines[-1])
+    return parse_gal(text, path.name) if is_gal else parse_inla(text, path.name)
+
+
+def graph_from_matrix(matrix: Any) -> Graph:
+    """The graph of a square matrix's non-zero entries off the diagonal. Row k is area k, counting from 1."""
+    source = "the graph's matrix"
+    try:
+        entries = sparse.coo_array(matrix if sparse.issparse(matrix) else np.asarray(matrix), dtype=float)
+    except (ValueError, TypeError):
+        raise InputError("A graph must be a file, or a square matrix of numbers.") from None
+    if entries.ndim != 2 or entries.shape[0] != entries.shape[1] or not entries.shape[0]:
+        raise InputError(f"{source} has shape {entries.shape}. It needs one row and one column per area.")
+    entries = entries.tocsr().tocoo()  # sums duplicates
+    if np.isnan(entries.data).any():
+        raise InputError(f"{source} has missing entries. Write 0 where two areas are not neighbours.")
+    links = (entries.data != 0) & (entries.row != entries.col)
+    tails, heads = entries.row[links].astype(np.int64), entries.col[links].astype(np.int64)
+    ids = numbered(entries.shape[0])
+    return Graph(ids, checked_adjacency(ids, tails, heads, lambda _: source), source, "positions")
