@@ -62,26 +62,23 @@ def build_design(formula: str, table: Table) -> Design:
 
 def _parse_terms(effects: str, available: list[str]) -> list[Any]:
     """formulaic's terms, lowest order first. `available` is what a dot stands for."""
-    from formulaic.errors import FormulaicError
     from formulaic.parser import DefaultFormulaParser
+    from formulaic.parser.algos import tokenize
 
     parser = DefaultFormulaParser()
-    context = {"__formulaic_variables_available__": available}
+    context = {"__formulaic_variables_available__": available, "__formulaic_variables_used_lhs__": []}
     try:
+        operators = "".join(token.token for token in tokenize(effects) if token.kind is token.Kind.OPERATOR)
+        if "~" in operators:  # formulaic would evaluate parts of what stands before it
+            raise InputError("formula: it has more than one ~. Write `response ~ effects`.")
+        if "|" in operators:
+            raise InputError("formula: | has no meaning here. Give random effects under `terms`.")
         tree = parser.get_ast(effects, context=context)
         _count_terms(tree, len(available))
         terms = list(parser.get_terms_from_ast(tree, context=context).root)
     except InputError:
         raise
-    except (
-        FormulaicError,
-        SyntaxError,
-        ValueError,
-        TypeError,
-        LookupError,
-        RecursionError,
-        MemoryError,
-    ) as error:
+    except Exception as error:  # bad syntax raises errors of many types in formulaic, not only its own
         reason = clip(str(error).partition("\n")[0], 160).rstrip(".")
         raise InputError(
             f"formula: {clip(effects)} cannot be read ({reason}). Join effects with + or *, put arithmetic "
@@ -95,8 +92,6 @@ def _count_terms(node: Any, columns: int) -> int:
     if not hasattr(node, "operator"):
         return 1
     symbol, counts = node.operator.symbol, [_count_terms(argument, columns) for argument in node.args]
-    if symbol == "|":
-        raise InputError("formula: | has no meaning here. Give random effects under `terms`.")
     if symbol in ("**", "^"):
         if counts[0] == 1:
             raise InputError(f"formula: {symbol} crosses terms. For a power of a column, write I(x**2).")
@@ -135,6 +130,8 @@ def _evaluate_factors(terms: list[Any], table: Table) -> dict[str, Any]:
 
 def _evaluate(factor: Any, table: Table) -> Any:
     expression = Expression(factor.expr, table)
+    if factor.expr == "1":
+        raise expression.refuse("is both the intercept and a column. Rename the column.")
     value = expression.column(factor.expr) if factor.eval_method.value == "lookup" else expression.evaluate()
     if not isinstance(value, pd.Categorical):
         return value
