@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.field.conditions import LocalConditions
-from gmrfmpi.field.low_rank import add_dots, add_grams, condition, subtract_combination
+from gmrfmpi.field.low_rank import add_dots, add_grams, condition, quadratic_form, subtract_combination
 from gmrfmpi.solver.factor import Factor, Vectors
 from gmrfmpi.solver.layout import Layout
 
@@ -46,7 +46,8 @@ class Gaussian:
             np.flatnonzero(np.isnan(conditions.variances)),
         )
         self._basis, self._work = np.zeros((self._colours, layout.size)), np.empty((3, self._colours))
-        self._K, self._Kt, self._inverse = np.empty((3, clusters, self._colours, self._colours))
+        self._small = np.empty((4, clusters, self._colours, self._colours))
+        self._K, self._Kt, self._inverse, self._exact_inverse = self._small
         self.logdet = math.nan
 
     def update(self, values: Floats) -> bool:
@@ -76,9 +77,7 @@ class Gaussian:
             kappa = sums[self._K.size + self._pins]
             self._variances.put(self._pins, -1 / kappa)
             grams = sums[: self._K.size].reshape(self._K.shape)
-            self.logdet += condition(
-                grams, self._variances, IMPROPER, self._K, self._Kt, self._inverse, self._work
-            )
+            self.logdet += condition(grams, self._variances, IMPROPER, *self._small, self._work)
             self.logdet += np.log(kappa).sum() + (
                 self._couple_border() if self._conditions.border_size else 0.0
             )
@@ -134,6 +133,14 @@ class Gaussian:
             for each in v if v.ndim == 2 else (v,):
                 self._transform(each, False)
         return self.factor.backward(v)
+
+    def own_squares(self, v: Floats) -> float:
+        """This rank's part of xᵀQx for x = L⁻ᵀTv: the square of v, less its part along the exact constraints."""
+        if not self._colours:
+            return v @ v
+        dots = np.zeros(self._variances.shape)
+        add_dots(self._basis, self._conditions.segments, v, dots)
+        return v @ v - quadratic_form(self._exact_inverse, self.team.sum(dots)) * self.team.is_root
 
     def variances(self) -> Floats:
         """Marginal variances at the nodes that this rank owns."""

@@ -38,6 +38,15 @@ def subtract_combination(basis: Floats2, segments: Ints, mix: Floats3, dots: Flo
                 v[i] -= weight * column[i]
 
 
+@kernel
+def quadratic_form(matrices: Floats3, dots: Floats2) -> float:
+    total = 0.0
+    for c in range(dots.shape[0]):
+        for k in range(dots.shape[1]):
+            total += dots[c, k] * _dot(matrices[c, k], dots[c], 0, dots.shape[1])
+    return total
+
+
 @inner
 def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
     total = 0.0
@@ -48,17 +57,25 @@ def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
 
 @kernel
 def condition(
-    grams: Floats3, variances: Floats2, floor: float, K: Floats3, Kt: Floats3, inverse: Floats3, work: Floats2
+    grams: Floats3,
+    variances: Floats2,
+    floor: float,
+    K: Floats3,
+    Kt: Floats3,
+    inverse: Floats3,
+    exact_inverse: Floats3,
+    work: Floats2,
 ) -> float:
     """With M = BᵀB + N, find M⁻¹, and K such that T = I − BKBᵀ has TTᵀ = I − BM⁻¹Bᵀ. Return log|det M|.
 
     The conditions are taken one by one, by Potter's square-root update T ← T(I − γφφᵀ) with φ = Tᵀb. The
-    result is NaN if removing a pin leaves less than `floor` of the precision along φ.
+    result is NaN if removing a pin leaves less than `floor` of the precision along φ. `exact_inverse` is M⁻¹ for
+    the exact constraints alone.
     """
     logdet, z, pulled, y = 0.0, work[0], work[1], work[2]
     for c in range(grams.shape[0]):
         gram = grams[c]
-        K[c], Kt[c], inverse[c] = 0.0, 0.0, 0.0
+        K[c], Kt[c], inverse[c], exact_inverse[c] = 0.0, 0.0, 0.0, 0.0
         for k in range(gram.shape[0]):
             for i in range(k + 1):  # φ = Bz
                 z[i] = (i == k) - _dot(Kt[c, i], gram[k], 0, k)
@@ -76,5 +93,6 @@ def condition(
                     K[c, i, j] += gamma * y[i] * z[j]
                     Kt[c, i, j] += gamma * z[i] * y[j]
                     inverse[c, i, j] += y[i] * y[j] / alpha
+                    exact_inverse[c, i, j] += y[i] * y[j] / alpha * (noise == 0)
             logdet += math.log(abs(alpha))
     return logdet

@@ -9,7 +9,7 @@ import numpy as np
 from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.errors import InputError
 from gmrfmpi.field.gaussian import Gaussian
-from gmrfmpi.inference.sites import Approximation, Sites, approximate, own_log_weight
+from gmrfmpi.inference.sites import Approximation, Sites, approximate, own_log_weight, own_log_z
 from gmrfmpi.model.local import LocalModel
 
 NEWTON_STEPS, SEARCH_STEPS = 200, 50
@@ -72,9 +72,9 @@ class _Search:
         fit = conditional_mode(self.model, self.model.team.broadcast(u), self.x, self.gaussian)
         if fit is None:
             return -math.inf, self.x
-        height = self.model.team.total(
-            fit.own_log_z + own_log_weight(self.model, fit, np.zeros(fit.sites.eta0.size))
-        )
+        shift = np.zeros(fit.sites.eta0.size)
+        own = own_log_z(self.model, fit, fit.sites.x0, shift, fit.centre @ fit.centre)
+        height = self.model.team.total(own + own_log_weight(self.model, fit, shift))
         return height if math.isfinite(height) else -math.inf, fit.sites.x0
 
     def stride(self, u: Floats, step: Floats) -> Floats:

@@ -49,7 +49,8 @@ class Approximation(NamedTuple):
     scale: float  # s
     gaussian: Gaussian
     centre: Floats  # whitened
-    own_log_z: float  # this rank's part of log(π(θ) ∫ p(x | θ) sites(x) dx)
+    prior: Floats  # this rank's values of Q(θ)
+    log_scale: float  # log π(θ) + N(θ) − ½ log|the Gaussian's precision|
 
 
 def approximate(
@@ -59,23 +60,31 @@ def approximate(
     shared = model.team.broadcast(model.log_prior(theta.u) + model.log_normaliser(theta))
     if not math.isfinite(shared):
         return None
-    values, scale = model.precision(theta), model.family.site_scale(theta.family)
-    pull = model.pull - model.layout.times(values, sites.x0)
-    own_log_z = (model.pull + pull) @ sites.x0 / 2
-    values += sites.gram if scale == 1 else scale * sites.gram
-    if not gaussian.update(values):
+    prior, scale = model.precision(theta), model.family.site_scale(theta.family)
+    if not gaussian.update(prior + (sites.gram if scale == 1 else scale * sites.gram)):
         return None
-    pull += scale * sites.pull
-    centre = gaussian.whiten(pull)
-    own_log_z += centre @ centre / 2 + (shared - gaussian.logdet / 2) * model.team.is_root
-    return Approximation(theta, sites, scale, gaussian, centre, own_log_z)
+    centre = gaussian.whiten(model.pull - model.layout.times(prior, sites.x0) + scale * sites.pull)
+    return Approximation(theta, sites, scale, gaussian, centre, prior, shared - gaussian.logdet / 2)
+
+
+def own_log_z(model: LocalModel, fit: Approximation, x: Floats, shift: Floats, own_squares: float) -> float:
+    """This rank's part of log(π(θ) ∫ p(x | θ) sites(x) dx), from the integrand at any x.
+
+    `own_squares` is its part of x's squared distance from the Gaussian's mean, in the Gaussian's metric. With
+    x a draw or the mode, every term is of modest size. At the anchor they would cancel badly for a tiny sd.
+    """
+    prior = (model.pull - model.layout.times(fit.prior, x) / 2) @ x
+    return prior + _own_log_sites(fit, shift) + own_squares / 2 + fit.log_scale * model.team.is_root
+
+
+def _own_log_sites(fit: Approximation, shift: Floats) -> float:
+    return fit.scale * (shift @ fit.sites.slope - (shift * fit.sites.weight) @ shift / 2)
 
 
 def own_log_weight(model: LocalModel, fit: Approximation, shift: Floats) -> float:
     """This rank's part of log w, the true likelihood over the sites, at η = η₀ + shift."""
-    sites = fit.sites
-    true = model.family.log_kernel(sites.eta0 + shift, model.rows, fit.theta.family).sum()
-    return true - fit.scale * (shift @ sites.slope - (shift * sites.weight) @ shift / 2)
+    true = model.family.log_kernel(fit.sites.eta0 + shift, model.rows, fit.theta.family).sum()
+    return true - _own_log_sites(fit, shift)
 
 
 def weight_gradient(model: LocalModel, fit: Approximation, shift: Floats) -> Floats:

@@ -64,7 +64,7 @@ def fixed_effects(
     # A column with a prior of its own enters the default one only through its mean.
     precision = np.where(np.outer(default, default), gram, np.outer(average, average))
     pull = location * average
-    if design.intercept is not None and not default[design.intercept] or not default.any():
+    if (design.intercept is not None and not default[design.intercept]) or not default.any():
         precision, pull = precision - np.outer(average, average), np.zeros(count)
     explicit = readout.T @ sp.diags_array(normal[:, 1] ** -2.0)
     block = Block(

@@ -12,7 +12,7 @@ from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
 from gmrfmpi.run.recorder import STATISTICS, Keeping, Tally, Trace
 
 TRACKED_WHOLE, TRACKED_SUBSET = 4000, 500  # levels of one term
-THINNED_BYTES = 100_000_000
+THINNED_BYTES, THINNED_DRAWS = 100_000_000, 250  # in all; of each chain
 BATCH_VALUES = 1 << 16
 
 
@@ -23,7 +23,7 @@ class Findings(NamedTuple):
     level_numbers: Ints
     row_numbers: Ints
     tally: Tally
-    thinned: dict[tuple[int, int], Floats]
+    thinned: dict[int, list[Floats]]
 
 
 def _spread_out(size: int, most: int | None) -> Ints:
@@ -44,7 +44,7 @@ class Collector:
             tracked=np.concatenate(
                 [own + start for own, start in zip(self._tracked, self._level_at, strict=False)]
             ),
-            most_thinned=int(max(1, THINNED_BYTES // (8 * chains * levels)))
+            most_thinned=int(np.clip(THINNED_BYTES // (8 * chains * levels), 1, THINNED_DRAWS))
             if self._column_at[-1] < levels
             else 0,
             batch=int(np.clip(BATCH_VALUES // (levels + model.rows.y.size), 1, 256)),
@@ -94,9 +94,10 @@ class Collector:
         kept = np.arange(0, draws if self.keeping.most_thinned else 0, self.keeping.stride(draws))
         thinned, parts = np.empty((chains, kept.size, self._level_at[-1])), dict[int, Findings]()
         for found in filter(None, findings):
-            for (chain, draw), values in found.thinned.items():
-                if draw in kept:
-                    thinned[chain, np.searchsorted(kept, draw), found.level_numbers] = values
+            for chain, values in found.thinned.items():
+                thinned[chain][:, found.level_numbers] = np.reshape(
+                    values, (kept.size, found.level_numbers.size)
+                )
             if parts.setdefault(found.part, found) is not found:
                 for total, more in zip(parts[found.part].tally.sums(), found.tally.sums(), strict=True):
                     total += more

@@ -80,7 +80,7 @@ class Recorder:
         self._trial, self._trials, self._own = Moments.about(self._reader.times(x)), 0, own
         self._pending: list[tuple[Floats, float, dict[str, float], list[float]]] = []
         self.traces: list[Trace] = []
-        self.thinned: dict[tuple[int, int], Floats] = {}
+        self.thinned: dict[int, list[Floats]] = {}  # by chain
 
     def rehearse(self, position: Position) -> None:
         """Note a warm-up draw, to learn each quantity's location and spread."""
@@ -111,10 +111,11 @@ class Recorder:
         x, theta = position.x, position.fit.theta
         values = self._reader.times(x)
         self._pending.append((values, self.share.average @ x, theta.family, [*theta.free, *report]))
-        stride = self.keeping.stride(draw + 1)
+        stride, kept = self.keeping.stride(draw + 1), self.thinned.setdefault(chain, [])
+        if stride > self.keeping.stride(max(draw, 1)):
+            del kept[1::2]
         if self.keeping.most_thinned and draw % stride == 0:
-            self.thinned = {(c, d): kept for (c, d), kept in self.thinned.items() if d % stride == 0}
-            self.thinned[chain, draw] = values[: self._cut].copy()
+            kept.append(values[: self._cut].copy())
         if last or len(self._pending) == self.keeping.batch:
             self._summarise(chain, draw + 1 - len(self._pending))
 

@@ -50,7 +50,7 @@ class Sampler:
         fit = approximate(model, theta, chain.sites, self.gaussians[0])
         if fit is None:
             raise InputError(
-                f"chain {chain.number} ran off to where the posterior is flat{theta.free and ', at ' or ''}{model.describe(theta)}. "
+                f"chain {chain.number} ran off to where the posterior is flat{(theta.free and ', at ') or ''}{model.describe(theta)}. "
                 "With flat priors, data that are separated or all zero in a group leave it improper: use normal priors."
             )
         self.position = Position.at(model, fit, chain.v)

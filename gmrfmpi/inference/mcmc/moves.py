@@ -11,7 +11,7 @@ import numpy as np
 from gmrfmpi.arrays import Floats
 from gmrfmpi.compiled import kernel
 from gmrfmpi.field.gaussian import Gaussian
-from gmrfmpi.inference.sites import Approximation, approximate, own_log_weight, weight_gradient
+from gmrfmpi.inference.sites import Approximation, approximate, own_log_weight, own_log_z, weight_gradient
 from gmrfmpi.model.local import LocalModel
 
 MOST_LEAPS = 64
@@ -23,13 +23,16 @@ class Position(NamedTuple):
     delta: Floats  # field: x − x₀
     shift: Floats  # η − η₀
     own_log_w: float
+    own_log_z: float
     force: Floats | None = None  # whitened: the gradient of log w in v, if it is known
 
     @classmethod
-    def at(cls, model: LocalModel, fit: Approximation, v: Floats) -> "Position":
+    def at(cls, model: LocalModel, fit: Approximation, v: Floats, log_z: float | None = None) -> "Position":
         delta = fit.gaussian.unwhiten(fit.centre + v)
         shift = model.A.times(delta)
-        return cls(fit, v, delta, shift, own_log_weight(model, fit, shift))
+        if log_z is None:
+            log_z = own_log_z(model, fit, fit.sites.x0 + delta, shift, fit.gaussian.own_squares(v))
+        return cls(fit, v, delta, shift, own_log_weight(model, fit, shift), log_z)
 
     @property
     def x(self) -> Floats:
@@ -57,7 +60,7 @@ def move_field(
     """Hamiltonian dynamics on v, in which the Gaussian part is an exact rotation by `angle` at each leap."""
     fit, gaussian = start.fit, start.fit.gaussian
     if model.family.is_gaussian:  # w is constant
-        return Position.at(model, fit, momentum), 1.0
+        return Position.at(model, fit, momentum, start.own_log_z), 1.0
 
     def force_at(shift: Floats) -> Floats:
         return gaussian.whiten(model.At.times(weight_gradient(model, fit, shift)))
@@ -70,7 +73,7 @@ def move_field(
         shift = model.A.times(gaussian.unwhiten(delta))
         force = force_at(shift)
     p += angle / 2 * force
-    end = Position(fit, v, delta, shift, own_log_weight(model, fit, shift), force)
+    end = Position(fit, v, delta, shift, own_log_weight(model, fit, shift), start.own_log_z, force)
     chance = _chance(model.team.total(end.own_log_w - (v @ v + p @ p) / 2 - before))
     return end if model.team.broadcast(uniform < chance) else start, chance
 
@@ -84,6 +87,6 @@ def move_hyperparameters(
         return start, None
     end = Position.at(model, fit, start.v)
     chance = _chance(
-        model.team.total(fit.own_log_z - start.fit.own_log_z + end.own_log_w - start.own_log_w) + correction
+        model.team.total(end.own_log_z - start.own_log_z + end.own_log_w - start.own_log_w) + correction
     )
     return end if model.team.broadcast(uniform < chance) else start, chance

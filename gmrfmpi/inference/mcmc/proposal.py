@@ -7,8 +7,8 @@ import numpy as np
 
 from gmrfmpi.arrays import Floats, Floats2
 
-FREEDOM = 12
-WIDE, WIDENING = 0.08, 3.0  # how often the t is wider, and by how much
+FREEDOM = 8
+WIDE, WIDENING = 0.05, 3.0  # how often the t is wider, and by how much
 FROM_PRIOR = 0.02  # these reach a second mode, which a prior that fights the data can make
 
 

@@ -13,8 +13,9 @@ from gmrfmpi.inference.sites import Sites, derivatives
 from gmrfmpi.parallel.streams import Stream
 
 WINDOW_ENDS = (0.05, 0.13, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window tunes only step sizes
-FIELD_TARGET, HYPER_TARGET = 0.8, 0.25
-LONGEST_LEAP, WIDEST_TURN = 2.1, 1.9
+FIELD_TARGET, HYPER_TARGET = 0.85, 0.25
+LONGEST_LEAP, WIDEST_TURN = 2.1, 1.85
+INFLATION = 1.2  # a proposal that is too narrow costs far more than one that is too wide
 TRUST = 10  # the earlier proposal counts for this many draws
 
 
@@ -66,4 +67,6 @@ def _refitted(old: Proposal, draws: Floats2) -> Proposal:
     share = len(draws) / (len(draws) + TRUST * (1 + draws.shape[1]))
     centre = share * draws.mean(axis=0) + (1 - share) * old.centre
     gaps = draws - centre
-    return Proposal.fitted(centre, share * gaps.T @ gaps / len(draws) + (1 - share) * old.root @ old.root.T)
+    return Proposal.fitted(
+        centre, share * INFLATION**2 * gaps.T @ gaps / len(draws) + (1 - share) * old.root @ old.root.T
+    )
