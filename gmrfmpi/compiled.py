@@ -22,12 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 CPU_FEATURES = numba.config.CPU_FEATURES if numba.config.CPU_FEATURES is not None else get_host_cpu_features()
 KERNELS: list[Any] = []
-_OPTIONS = {
-    "fastmath": {"contract", "reassoc"},
-    "error_model": "numpy",
-    "_nrt": False,
-    "no_cfunc_wrapper": True,
-}
+_OPTIONS = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 @cache

@@ -26,17 +26,11 @@ def _parser() -> argparse.ArgumentParser:
         "For several ranks: mpirun -n P gmrf-sample CONFIG.",
         epilog="Exit status: 0 done; 2 bad input, nothing written; 3 results written, but not to be trusted.",
     )
-    parser.add_argument(
-        "config", type=Path, metavar="CONFIG", help="a YAML file; paths in it are relative to it"
-    )
-    parser.add_argument(
-        "--set", action="append", default=[], metavar="KEY.PATH=VALUE", help="change one setting"
-    )
+    parser.add_argument("config", type=Path, metavar="CONFIG", help="a YAML file; paths in it are relative to it")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY.PATH=VALUE", help="change one setting")
     parser.add_argument("--output", type=Path, metavar="DIR", help="write here, whatever the config says")
     parser.add_argument("--overwrite", action="store_true", help="replace a finished result")
-    parser.add_argument(
-        "--dry-run", action="store_true", help="check the config and its files, and write nothing"
-    )
+    parser.add_argument("--dry-run", action="store_true", help="check the config and its files, and write nothing")
     parser.add_argument("--version", action="version", version=f"gmrfmpi {__version__}")
     return parser
 

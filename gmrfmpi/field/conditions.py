@@ -43,15 +43,12 @@ class Conditions:
         order, sizes = np.argsort(cluster, kind="stable"), np.bincount(cluster, minlength=1)
         self._number = np.empty(cluster.size, np.int64)
         self._number[order] = (
-            np.arange(cluster.size)
-            + (np.arange(sizes.size) * sizes.max() - sizes.cumsum() + sizes)[cluster[order]]
+            np.arange(cluster.size) + (np.arange(sizes.size) * sizes.max() - sizes.cumsum() + sizes)[cluster[order]]
         )
         self._variances = np.ones((sizes.size, sizes.max()))
         self._variances.flat[self._number] = np.append(variances, np.full(pins.size, np.nan))
         entries = rows.tocoo()
-        self._rows = sp.csc_array(
-            (entries.data, (self._number[entries.row], entries.col)), (self._variances.size, n)
-        )
+        self._rows = sp.csc_array((entries.data, (self._number[entries.row], entries.col)), (self._variances.size, n))
 
     def share(self, nodes: Nodes, owned: Flags) -> LocalConditions:
         cluster = self._cluster[nodes]
@@ -72,7 +69,7 @@ class Conditions:
 
 
 def _clusters(graph: Sparse, border: Flags, rows: Sparse) -> tuple[Ints, Ints, Ints]:
-    """Each node's cluster (−1 if it has no conditions), each row's, and the border: whichever way needs fewer solves."""
+    """Each node's cluster (−1 if it has no conditions), each row's, and the border, for the fewest solves."""
     count, n = rows.shape
     if count > np.count_nonzero(border) + 2 and not border[rows.indices].any():
         inside = np.flatnonzero(~border)

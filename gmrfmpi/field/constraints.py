@@ -33,9 +33,7 @@ class Equations(NamedTuple):
         return cls(sp.csr_array((0, size)), np.empty(0))
 
     def joined(self, other: "Equations") -> "Equations":
-        return Equations(
-            sp.vstack([self.rows, other.rows], format="csr"), np.append(self.targets, other.targets)
-        )
+        return Equations(sp.vstack([self.rows, other.rows], format="csr"), np.append(self.targets, other.targets))
 
     def met_by(self, X: Floats, slack: float) -> Any:
         """Whether each column of X meets them all, to within `slack` of the size of the terms."""
@@ -49,7 +47,7 @@ def one_each(values: Any, count: int, name: str) -> Floats:
     array = real_array(values, name)
     if array.shape not in ((), (count,)):
         raise InputError(f"{name} has shape {array.shape}; give one number, or {count:,}.")
-    return np.array(np.broadcast_to(array, count))
+    return np.broadcast_to(array.copy(), count)
 
 
 class Independent(NamedTuple):
@@ -68,10 +66,7 @@ def independent(given: Equations) -> Independent:
     links = sp.block_array([[None, rows], [rows.T, None]])
     group = connected_components(links, directed=False)[1][: targets.size]
     alone = (np.bincount(group)[group] == 1) & (lengths > 0)
-    kept, pins = (
-        [np.flatnonzero(alone)],
-        [abs(rows[alone]).argmax(axis=1) if alone.any() else np.empty(0, int)],
-    )
+    kept, pins = ([np.flatnonzero(alone)], [abs(rows[alone]).argmax(axis=1) if alone.any() else np.empty(0, int)])
     point, logdet = rows[alone].T @ targets[alone], 0.0
     for label in np.unique(group[~alone & (lengths > 0)]):
         members = np.flatnonzero(group == label)
@@ -88,6 +83,4 @@ def independent(given: Equations) -> Independent:
             f"the constraints contradict each other: no field meets row {row} (counting from 0) and the rest."
         )
     chosen = np.concatenate(kept)
-    return Independent(
-        Equations(rows[chosen], targets[chosen]), point, logdet, np.concatenate(pins).astype(np.int64)
-    )
+    return Independent(Equations(rows[chosen], targets[chosen]), point, logdet, np.concatenate(pins).astype(np.int64))

@@ -23,37 +23,23 @@ class Gaussian:
     """Every method is collective."""
 
     def __init__(self, layout: Layout, conditions: LocalConditions) -> None:
-        self.layout, self.team, self.factor, self._conditions = (
-            layout,
-            layout.team,
-            Factor(layout),
-            conditions,
-        )
+        self.layout, self.team, self.factor, self._conditions = (layout, layout.team, Factor(layout), conditions)
         clusters, self._colours = conditions.variances.shape
         entries = sp.coo_array(conditions.rows)
-        self._entries = (
-            entries.row % max(self._colours, 1) * np.int64(layout.size) + entries.col,
-            entries.data,
-        )
+        self._entries = (entries.row % max(self._colours, 1) * np.int64(layout.size) + entries.col, entries.data)
         held = np.diff(layout.maps.column_at)[conditions.pin_nodes] > 0
         self._pin_slots = layout.maps.column_at[conditions.pin_nodes[held]]
-        self._own_pins, self._held_pins = (
-            layout.owned[conditions.pin_nodes[held]],
-            conditions.pin_conditions[held],
-        )
-        self._variances, self._pins = (
-            conditions.variances.copy(),
-            np.flatnonzero(np.isnan(conditions.variances)),
-        )
+        self._own_pins, self._held_pins = (layout.owned[conditions.pin_nodes[held]], conditions.pin_conditions[held])
+        self._variances, self._pins = (conditions.variances.copy(), np.flatnonzero(np.isnan(conditions.variances)))
         self._basis, self._work = np.zeros((self._colours, layout.size)), np.empty((3, self._colours))
-        self._small = np.empty((4, clusters, self._colours, self._colours))
-        self._K, self._Kt, self._inverse, self._exact_inverse = self._small
+        self._K, self._Kt, self._inverse, self._exact_inverse = np.empty((4, clusters, self._colours, self._colours))
         self.logdet = math.nan
 
     def update(self, values: Floats) -> bool:
-        """Factor a precision; False if it is not positive definite given the conditions. Pins are added to `values`.
+        """Factor a precision; False if it is not positive definite given the conditions.
 
-        `logdet` becomes log|Q| + log|CQ⁻¹Cᵀ + N| over the conditions other than pins, or its limit if Q is singular.
+        `logdet` becomes log|Q| + log|CQ⁻¹Cᵀ + N| over the conditions other than pins, or the limit of that
+        if Q is singular.
         """
         if not self._colours:
             self.factor.refactor(values)
@@ -61,11 +47,11 @@ class Gaussian:
             return math.isfinite(self.logdet)
         sums = np.zeros(self._K.size + self._variances.size + 1)
         kappa = sums[self._K.size : -1]
-        if self._pin_slots.size:  # a pin doubles its diagonal entry
-            diagonal = values[self._pin_slots]
-            kappa[self._held_pins] = added = np.where(diagonal == 0, self._own_pins, diagonal)
-            values[self._pin_slots] = diagonal + added
+        diagonal = values[self._pin_slots]  # a pin doubles its diagonal entry
+        kappa[self._held_pins] = added = np.where(diagonal == 0, self._own_pins, diagonal)
+        values[self._pin_slots] = diagonal + added
         self.factor.refactor(values)
+        values[self._pin_slots] = diagonal
         sums[-1] = self.factor.own_logdet()
         self._basis.fill(0.0)
         self._basis.put(*self._entries)
@@ -77,10 +63,10 @@ class Gaussian:
             kappa = sums[self._K.size + self._pins]
             self._variances.put(self._pins, -1 / kappa)
             grams = sums[: self._K.size].reshape(self._K.shape)
-            self.logdet += condition(grams, self._variances, IMPROPER, *self._small, self._work)
-            self.logdet += np.log(kappa).sum() + (
-                self._couple_border() if self._conditions.border_size else 0.0
+            self.logdet += condition(
+                grams, self._variances, IMPROPER, self._K, self._Kt, self._inverse, self._exact_inverse, self._work
             )
+            self.logdet += np.log(kappa).sum() + (self._couple_border() if self._conditions.border_size else 0.0)
         self.logdet = self.team.broadcast(self.logdet)
         return math.isfinite(self.logdet)
 
@@ -137,10 +123,10 @@ class Gaussian:
     def own_squares(self, v: Floats) -> float:
         """This rank's part of xᵀQx for x = L⁻ᵀTv: the square of v, less its part along the exact constraints."""
         if not self._colours:
-            return v @ v
+            return float(v @ v)
         dots = np.zeros(self._variances.shape)
         add_dots(self._basis, self._conditions.segments, v, dots)
-        return v @ v - quadratic_form(self._exact_inverse, self.team.sum(dots)) * self.team.is_root
+        return float(v @ v) - quadratic_form(self._exact_inverse, self.team.sum(dots)) * self.team.is_root
 
     def variances(self) -> Floats:
         """Marginal variances at the nodes that this rank owns."""
@@ -148,9 +134,7 @@ class Gaussian:
         if self._colours:
             V = self.factor.backward(self._basis * self._outside_border())
             for start, stop, cluster in self._conditions.segments.reshape(-1, 3):
-                variances[start:stop] -= (V[:, start:stop] * (self._inverse[cluster] @ V[:, start:stop])).sum(
-                    axis=0
-                )
+                variances[start:stop] -= (V[:, start:stop] * (self._inverse[cluster] @ V[:, start:stop])).sum(axis=0)
         if self._conditions.border_size:
             variances += (
                 self.unwhiten(self._border_units()) ** 2 - self.factor.backward(self._border_units()) ** 2

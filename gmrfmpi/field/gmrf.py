@@ -25,19 +25,16 @@ FEW_ROWS = 16  # up to this many observations become a low-rank change, however 
 
 
 class _Definition(NamedTuple):
-    """The density ∝ exp(−½ (x − μ)ᵀQ(x − μ) + bᵀ(x − μ) − ½ |Ax − y|²) on Cx = e. Only the root has one."""
+    """The density ∝ exp(−½ (x − μ)ᵀQ(x − μ) + bᵀ(x − μ) − ½ |Ax − y|²) on Cx = e, but for Q."""
 
-    Q: Sparse
     mu: Floats
     b: Floats
     exact: Independent
     noisy: Equations
     lattice: Any
 
-    def gradient(self, x: Floats) -> Floats:
-        return (
-            self.b - self.Q @ (x - self.mu) + self.noisy.rows.T @ (self.noisy.targets - self.noisy.rows @ x)
-        )
+    def gradient(self, Q: Sparse, x: Floats) -> Floats:
+        return self.b - Q @ (x - self.mu) + self.noisy.rows.T @ (self.noisy.targets - self.noisy.rows @ x)
 
 
 class GMRF:
@@ -48,40 +45,31 @@ class GMRF:
     """
 
     def __init__(
-        self,
-        Q: Any,
-        mean: ArrayLike | None = None,
-        constraints: Any = None,
-        lattice: Any = None,
-        comm: Any = None,
+        self, Q: Any, mean: ArrayLike | None = None, constraints: Any = None, lattice: Any = None, comm: Any = None
     ) -> None:
-        def defined() -> _Definition:
-            matrix = square_matrix(Q).copy()
+        def defined() -> tuple[Sparse, _Definition]:
+            matrix = square_matrix(Q)
             n = matrix.shape[0]
             pair = isinstance(constraints, tuple) and len(constraints) == 2 and np.ndim(constraints[0]) > 0
             rows, targets = constraints if pair else (constraints, 0.0)
-            exact = (
-                Equations.none(n)
-                if rows is None
-                else Equations.checked(rows, targets, n, "the constraint matrix")
-            )
+            exact = Equations.none(n) if rows is None else Equations.checked(rows, targets, n, "the constraint matrix")
             mu = one_each(0.0 if mean is None else mean, n, "the mean")
-            return _Definition(matrix, mu, np.zeros(n), independent(exact), Equations.none(n), lattice)
+            return matrix, _Definition(mu, np.zeros(n), independent(exact), Equations.none(n), lattice)
 
         self._team = Team.of(comm)
         compile_once(self._team)
-        self._build(self._team.on_root(defined), analyse=True)
+        matrix, definition = self._team.on_root(defined) or (None, None)
+        self._build(matrix, definition, Precision(self._team, matrix, lattice))
 
-    def _build(self, definition: _Definition, analyse: bool) -> None:
-        team, self._definition = self._team, definition
-        Q, lattice = (definition.Q, definition.lattice) if team.is_root else (None, None)
-        if analyse:
-            self._precision = Precision(team, Q, lattice)
+    def _build(self, Q: Sparse, definition: _Definition, precision: Precision) -> None:
+        """`Q` and `definition` are on the root. Q is not kept, since the ranks have its values."""
+        team, self._definition, self._precision = self._team, definition, precision
+        self._collected: list[Sparse] | None = None
         self._layout, self.size = self._precision.layout, self._precision.size
         pins = team.broadcast(definition.exact.pins if team.is_root else np.empty(0, np.int64))
         # A constraint's own pin usually meets a null direction. Where it does not, the factor shows which node will.
         spare = pins.size + team.broadcast(definition.noisy.targets.size if team.is_root else 0)
-        while weak := self._factorise(Q, pins):
+        while weak := self._factorise(pins):
             if weak[1] or spare == 0 or weak[0] in pins:
                 raise not_definite(*weak)
             pins, spare = np.append(pins, weak[0]), spare - 1
@@ -89,28 +77,21 @@ class GMRF:
             raise MatrixError(
                 "the matrix is not positive definite where the constraints hold: they must remove its whole null space."
             )
-        self._mean = self._find_mean()
+        self._mean = self._find_mean(Q)
 
-    def _factorise(self, Q: Sparse, pins: Ints) -> tuple[int, bool] | None:
+    def _factorise(self, pins: Ints) -> tuple[int, bool] | None:
         def grouped() -> Conditions:
             exact, noisy = self._definition.exact.equations, self._definition.noisy
             variances = np.repeat([0.0, 1.0], [exact.targets.size, noisy.targets.size])
-            return Conditions(
-                self._precision.graph, self._precision.last, exact.joined(noisy).rows, variances, pins
-            )
+            return Conditions(self._precision.graph, self._precision.last, exact.joined(noisy).rows, variances, pins)
 
-        conditions, held = (
-            self._team.on_root(grouped),
-            self._team.gather((self._layout.nodes, self._layout.owned)),
-        )
-        self._gaussian = Gaussian(
-            self._layout, self._team.scatter(lambda rank: conditions.share(*held[rank]))
-        )
-        values = self._precision.spread(Q)
+        conditions, held = (self._team.on_root(grouped), self._team.gather((self._layout.nodes, self._layout.owned)))
+        self._gaussian = Gaussian(self._layout, self._team.scatter(lambda rank: conditions.share(*held[rank])))
+        values = self._precision.values
         self._gaussian.update(values)
         return weak_pivot(self._gaussian.factor, values, self.size)
 
-    def _find_mean(self) -> Floats:
+    def _find_mean(self, Q: Sparse) -> Floats:
         """Two Newton steps from a point that meets the constraints; the second removes the first's rounding."""
         team, definition, layout = self._team, self._definition, self._layout
         self.mean: Any = None
@@ -118,11 +99,17 @@ class GMRF:
             rows, mu = definition.exact.equations.rows, definition.mu
             self.mean = mu.copy() if rows.shape[0] == 0 else definition.exact.point.copy()
         for _ in range(2):
-            gradient = definition.gradient(self.mean) if team.is_root else np.empty(0)
+            gradient = definition.gradient(Q, self.mean) if team.is_root else np.empty(0)
             if team.broadcast(gradient.any()):
                 step = layout.gather(self._gaussian.unwhiten(self._gaussian.whiten(layout.scatter(gradient))))
                 self.mean = self.mean + step if team.is_root else None
         return layout.scatter(self.mean)
+
+    def _matrix(self) -> Sparse:
+        """Q, on the root."""
+        if self._collected is None:
+            self._collected = [self._precision.collect(self._precision.values)]
+        return self._collected[0]
 
     def sample(self, draws: int | None = None, seed: int | None = None, gather: bool = True) -> Any:
         """Exact draws, one in each row; a single vector if `draws` is None.
@@ -147,10 +134,7 @@ class GMRF:
         return map(self._layout.gather, self._local_batches(draws, seed))
 
     def _local_batches(self, draws: int, seed: int | None) -> Iterator[Floats2]:
-        stream, size = (
-            Stream(self._team.from_root(lambda: checked_seed(seed))),
-            LANES * max(1, 8192 // self.size),
-        )
+        stream, size = (Stream(self._team.from_root(lambda: checked_seed(seed))), LANES * max(1, 8192 // self.size))
         for start in range(0, draws, size):
             batch = np.empty((min(size, draws - start), self._layout.size))
             for k, row in enumerate(batch):
@@ -158,6 +142,7 @@ class GMRF:
             batch = self._gaussian.unwhiten(batch)
             batch += self._mean
             yield batch
+            del batch  # before the next one is made
 
     def variances(self, gather: bool = True) -> Any:
         """Marginal variances, given the constraints."""
@@ -170,44 +155,38 @@ class GMRF:
         """
 
         def density() -> Any:
-            X, (Q, _, _, exact, noisy, _) = real_array(x, "x"), self._definition
+            X, (_, _, exact, noisy, _) = real_array(x, "x"), self._definition
             if X.ndim not in (1, 2) or X.shape[-1] != self.size:
                 raise InputError(f"x has shape {X.shape}, but the field has {self.size:,} nodes.")
             gaps = (X - self.mean).T
             squares = (gaps * (Q @ gaps)).sum(axis=0) + ((noisy.rows @ gaps) ** 2).sum(axis=0)
-            constant = (
-                self._gaussian.logdet - exact.logdet - (self.size - exact.pins.size) * math.log(2 * math.pi)
-            )
+            constant = self._gaussian.logdet - exact.logdet - (self.size - exact.pins.size) * math.log(2 * math.pi)
             return np.where(exact.equations.met_by(X.T, 1e-8), (constant - squares) / 2, -np.inf)[()]
 
+        Q = self._matrix()
         return self._team.from_root(density)
 
     def condition(self, A: Any, y: ArrayLike | None, sd: ArrayLike = 0.0) -> "GMRF":
         """The field given y = Ax + independent normal noise. `sd` is one number or one per row; 0 means exactly."""
 
-        def conditioned() -> tuple[_Definition, bool]:
+        def conditioned() -> tuple[Sparse, _Definition]:
             old, seen = self._definition, Equations.checked(A, y, self.size, "A")
             noise = one_each(sd, seen.targets.size, "sd")
             if (noise < 0).any():
                 raise InputError(f"sd must not be negative, but it has {noise.min()}.")
             exact = old.exact.equations.joined(Equations(seen.rows[noise == 0], seen.targets[noise == 0]))
             noisy = np.flatnonzero(noise > 0)
-            rows, targets = (
-                sp.diags_array(1 / noise[noisy]) @ seen.rows[noisy],
-                seen.targets[noisy] / noise[noisy],
-            )
+            rows, targets = (sp.diags_array(1 / noise[noisy]) @ seen.rows[noisy], seen.targets[noisy] / noise[noisy])
             wide = (np.diff(rows.indptr) ** 2.0 > self.size) | (noisy.size <= FEW_ROWS)  # these would fill Q
-            new = old._replace(
-                exact=independent(exact), noisy=old.noisy.joined(Equations(rows[wide], targets[wide]))
-            )
+            new = old._replace(exact=independent(exact), noisy=old.noisy.joined(Equations(rows[wide], targets[wide])))
             if wide.all():
-                return new, False
+                return Q, new
             rows, targets = rows[~wide], targets[~wide]
-            return new._replace(
-                Q=square_matrix(old.Q + rows.T @ rows), b=old.b + rows.T @ (targets - rows @ old.mu)
-            ), True
+            return square_matrix(Q + rows.T @ rows), new._replace(b=old.b + rows.T @ (targets - rows @ old.mu))
 
-        definition, analyse = self._team.on_root(conditioned) or (None, None)
-        field = copy.copy(self)
-        field._build(definition, self._team.broadcast(analyse))
+        team, Q, field, precision = self._team, self._matrix(), copy.copy(self), self._precision
+        matrix, definition = team.on_root(conditioned) or (None, None)
+        if team.broadcast(matrix is not Q):
+            precision = Precision(team, matrix, definition and definition.lattice)
+        field._build(matrix, definition, precision)
         return field

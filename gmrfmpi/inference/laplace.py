@@ -73,7 +73,7 @@ class _Search:
         if fit is None:
             return -math.inf, self.x
         shift = np.zeros(fit.sites.eta0.size)
-        own = own_log_z(self.model, fit, fit.sites.x0, shift, fit.centre @ fit.centre)
+        own = own_log_z(self.model, fit, fit.sites.x0, shift, float(fit.centre @ fit.centre))
         height = self.model.team.total(own + own_log_weight(self.model, fit, shift))
         return height if math.isfinite(height) else -math.inf, fit.sites.x0
 

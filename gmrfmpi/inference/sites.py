@@ -53,9 +53,7 @@ class Approximation(NamedTuple):
     log_scale: float  # log π(θ) + N(θ) − ½ log|the Gaussian's precision|
 
 
-def approximate(
-    model: LocalModel, theta: Hyperparameters, sites: Sites, gaussian: Gaussian
-) -> Approximation | None:
+def approximate(model: LocalModel, theta: Hyperparameters, sites: Sites, gaussian: Gaussian) -> Approximation | None:
     """Factor Q(θ) + sAᵀWA into `gaussian`. None, on every rank, if that fails."""
     shared = model.team.broadcast(model.log_prior(theta.u) + model.log_normaliser(theta))
     if not math.isfinite(shared):
@@ -73,12 +71,12 @@ def own_log_z(model: LocalModel, fit: Approximation, x: Floats, shift: Floats, o
     `own_squares` is its part of x's squared distance from the Gaussian's mean, in the Gaussian's metric. With
     x a draw or the mode, every term is of modest size. At the anchor they would cancel badly for a tiny sd.
     """
-    prior = (model.pull - model.layout.times(fit.prior, x) / 2) @ x
+    prior = float((model.pull - model.layout.times(fit.prior, x) / 2) @ x)
     return prior + _own_log_sites(fit, shift) + own_squares / 2 + fit.log_scale * model.team.is_root
 
 
 def _own_log_sites(fit: Approximation, shift: Floats) -> float:
-    return fit.scale * (shift @ fit.sites.slope - (shift * fit.sites.weight) @ shift / 2)
+    return fit.scale * float(shift @ fit.sites.slope - (shift * fit.sites.weight) @ shift / 2)
 
 
 def own_log_weight(model: LocalModel, fit: Approximation, shift: Floats) -> float:

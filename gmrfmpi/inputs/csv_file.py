@@ -95,9 +95,7 @@ def _find_header(sample: dict[int, list[str]]) -> tuple[int, list[str]]:
     return rows[first]
 
 
-def _read_rows(
-    stream: io.StringIO, separator: str, start: int, width: int, source: str
-) -> tuple[np.ndarray, Ints]:
+def _read_rows(stream: io.StringIO, separator: str, start: int, width: int, source: str) -> tuple[np.ndarray, Ints]:
     reader = _reader(stream, separator, strict=True)
     for _ in range(start):
         stream.readline()

@@ -28,6 +28,5 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(
-            f"{path.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 "
-            '(in a spreadsheet, "CSV UTF-8").'
+            f'{path.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").'
         ) from None

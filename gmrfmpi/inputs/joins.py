@@ -32,9 +32,7 @@ def join(graph: Graph, table: Table, column: str) -> tuple[Graph, Ints, list[str
             advice = _advice(levels[absent], graph, nodes[~absent])
             table.require(~absent[codes], column, f"is not an area of {graph.source}", advice)
         islands = listing(levels[absent].tolist())
-        notes.append(
-            f"Areas of {table.source} with no link in {graph.source} are read as islands: {islands}."
-        )
+        notes.append(f"Areas of {table.source} with no link in {graph.source} are read as islands: {islands}.")
         nodes[absent] = len(graph.ids) + np.arange(absent.sum())
         graph, moved = _with_islands(graph, levels[absent])
         nodes = moved[nodes]

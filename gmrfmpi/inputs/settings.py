@@ -44,9 +44,7 @@ def _resolve(path: Path, info: ValidationInfo) -> Path:
 File = Annotated[Path, AfterValidator(_resolve)]
 
 
-def validate(
-    schema: type[T], data: Any, locate: Callable[[tuple], str] | None = None, folder: Path | None = None
-) -> T:
+def validate(schema: type[T], data: Any, locate: Callable[[tuple], str] | None = None, folder: Path | None = None) -> T:
     """`data` as a `schema`, with relative paths taken from `folder`; `locate` says where keys are written."""
     try:
         return schema.model_validate(data, context={"folder": folder})

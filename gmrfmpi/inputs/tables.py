@@ -107,9 +107,7 @@ def as_table(data: Path | str | pd.DataFrame | Mapping[str, Any]) -> Table:
     if isinstance(data, str | PathLike):
         return read_table(Path(data))
     if not isinstance(data, pd.DataFrame | Mapping):
-        raise InputError(
-            f"data must be a path, a data frame or a dict of columns, not {type(data).__name__}."
-        )
+        raise InputError(f"data must be a path, a data frame or a dict of columns, not {type(data).__name__}.")
     try:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(dict(data))
     except (ValueError, TypeError) as error:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 from typing import NamedTuple
 
 import numpy as np
@@ -30,15 +32,11 @@ class Component(NamedTuple):
 
     @property
     def readout(self) -> Sparse:
-        return (
-            sp.eye_array(self.domain.size, format="csr") if self.block.readout is None else self.block.readout
-        )
+        return sp.eye_array(self.domain.size, format="csr") if self.block.readout is None else self.block.readout
 
     def cells(self) -> Nodes2:
         """Each node's place on the lattice."""
-        return np.tile(
-            lattice_cells(self.domain.shape), (self.block.pieces[0].shape[0] // self.domain.size, 1)
-        )
+        return np.tile(lattice_cells(self.domain.shape), (self.block.pieces[0].shape[0] // self.domain.size, 1))
 
 
 def component(name: str, term: Term, table: Table | None, scale: float) -> Component:
@@ -93,30 +91,20 @@ class Model:
 
     def priors(self) -> dict[str, str]:
         """Every prior, in words."""
-        settings = {
-            f"{prefix}_{key}": each.setting for prefix, own in self.parameters for key, each in own.items()
-        }
+        settings = {f"{prefix}_{key}": each.setting for prefix, own in self.parameters for key, each in own.items()}
         return self.fixed.priors | {
-            name: str(each) if isinstance(each, Prior) else f"fixed at {each:g}"
-            for name, each in settings.items()
+            name: str(each) if isinstance(each, Prior) else f"fixed at {each:g}" for name, each in settings.items()
         }
 
     def notes(self) -> list[str]:
-        notes = [
-            f"{each.name}: {note}"
-            for each in self.components
-            for note in (*each.domain.notes, *each.block.notes)
-        ]
+        notes = [f"{each.name}: {note}" for each in self.components for note in (*each.domain.notes, *each.block.notes)]
         if missing := np.count_nonzero(np.isnan(self.design.y)):
             notes.append(f"{self.design.response} is missing in {missing:,} rows, which are predicted.")
         return notes
 
     def graph(self) -> Sparse:
         """The pattern of Q + AᵀA. The nodes of a row to be predicted, or of one level, are linked too."""
-        prior = [
-            sum(pattern_of(sp.csr_array(piece)) for piece in block.pieces).astype(bool)
-            for block in self.blocks
-        ]
+        prior = [reduce(add, (pattern_of(sp.csr_array(piece)) for piece in block.pieces)) for block in self.blocks]
         cliques = pattern_of(sp.vstack([self.A, self.readout], format="csr"))
         return symmetric_graph(sp.block_diag(prior, format="csr") + cliques.T @ cliques)
 
@@ -151,20 +139,14 @@ class Model:
         return np.concatenate([np.zeros(self.starts[-2]), values])
 
 
-def build_model(
-    formula: str, table: Table, family: Family, priors: Priors, terms: Mapping[str, Term]
-) -> Model:
+def build_model(formula: str, table: Table, family: Family, priors: Priors, terms: Mapping[str, Term]) -> Model:
     design = build_design(formula, table)
     rows = family.observe(table, design.response, design.y)
     observed = rows.size > 0
     if not observed.any():
-        raise InputError(
-            f"{table.source}: no row has an observed {design.response}, so there is nothing to fit."
-        )
+        raise InputError(f"{table.source}: no row has an observed {design.response}, so there is nothing to fit.")
     if not terms and not design.names:
-        raise InputError(
-            "formula: the model has no fixed effects and no terms. Add an intercept, with `~ 1`."
-        )
+        raise InputError("formula: the model has no fixed effects and no terms. Add an intercept, with `~ 1`.")
     location, scale = family.typical(rows.take(observed))
     fixed, components = fixed_effects(design, priors, observed, location, scale), []
     for name, term in terms.items():

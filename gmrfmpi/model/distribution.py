@@ -51,9 +51,7 @@ class Dealer:
         self._conditions = Conditions(graph, last, constraints, np.zeros(constraints.shape[0]), pins)
         self.analysis = Analysis.of(graph, model.cells(), last)
         self._row_depth, self._level_depth = self._deepest(model.A), self._deepest(model.readout)
-        load = np.bincount(
-            self._row_depth, ROW_CYCLES + ENTRY_CYCLES * np.diff(model.A.indptr), graph.shape[0]
-        )
+        load = np.bincount(self._row_depth, ROW_CYCLES + ENTRY_CYCLES * np.diff(model.A.indptr), graph.shape[0])
         self.analysis.cost[:] += np.add.reduceat(load, self.analysis.tree.first)
 
     def _deepest(self, rows: Sparse) -> Ints:
@@ -94,7 +92,5 @@ class Dealer:
             family=model.family,
             laws=[block.law for block in model.blocks],
             parameters=model.parameters,
-            shifted=[
-                True if rank and sp.issparse(block.shifted) else block.shifted for block in model.blocks
-            ],
+            shifted=[True if rank and sp.issparse(block.shifted) else block.shifted for block in model.blocks],
         )

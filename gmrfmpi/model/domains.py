@@ -12,9 +12,7 @@ from gmrfmpi.inputs.graphs import Graph, graph_from_matrix, join, read_graph
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.lattice import Lattice
 
-MARGIN = (
-    0.2  # of the data's extent, on each side, where no bounds are given and edges would distort the field
-)
+MARGIN = 0.2  # of the data's extent, on each side, where no bounds are given and edges would distort the field
 
 
 @dataclass(frozen=True)
@@ -88,11 +86,7 @@ def bounded(shape: tuple[int, ...], bounds: list[tuple[float, float]]) -> Lattic
 
 
 def on_coordinates(
-    shape: tuple[int, ...],
-    bounds: list[tuple[float, float]] | None,
-    table: Table,
-    columns: list[str],
-    smooth: bool,
+    shape: tuple[int, ...], bounds: list[tuple[float, float]] | None, table: Table, columns: list[str], smooth: bool
 ) -> Domain:
     """A `smooth` field is interpolated between cell centres, and by default has a margin round the data."""
     points, notes = np.array([table.numbers(column) for column in columns]), []
@@ -106,17 +100,12 @@ def on_coordinates(
         bounds = [(values.min() - margin, values.max() + margin) for values in points]
         notes = [
             "bounds "
-            + ", ".join(
-                f"{name} {low:.6g} to {high:.6g}" for name, (low, high) in zip(columns, bounds, strict=True)
-            )
+            + ", ".join(f"{name} {low:.6g} to {high:.6g}" for name, (low, high) in zip(columns, bounds, strict=True))
             + "."
         ]
     for column, values, (low, high) in zip(columns, points, bounds, strict=True):
         table.require(
-            (low <= values) & (values <= high),
-            column,
-            f"is outside the bounds, {low:g} to {high:g}",
-            "Widen `bounds`.",
+            (low <= values) & (values <= high), column, f"is outside the bounds, {low:g} to {high:g}", "Widen `bounds`."
         )
     lattice = bounded(shape, bounds)
     return Domain(

@@ -48,17 +48,13 @@ class FixedEffects(NamedTuple):
     priors: dict[str, str]  # in words
 
 
-def fixed_effects(
-    design: Design, settings: Priors, observed: Flags, location: float, scale: float
-) -> FixedEffects:
+def fixed_effects(design: Design, settings: Priors, observed: Flags, location: float, scale: float) -> FixedEffects:
     priors = _chosen(design, settings)
     Z, readout = _centred(design, observed)
     seen, count = Z[observed], len(priors)
     average, gram = np.asarray(seen.mean(axis=0)), (seen.T @ seen).toarray() / seen.shape[0]
     default = np.array([prior is None for prior in priors], bool)
-    normal = np.array(
-        [prior.numbers if prior and prior.numbers else (0.0, np.inf) for prior in priors]
-    ).reshape(-1, 2)
+    normal = np.array([prior.numbers if prior and prior.numbers else (0.0, np.inf) for prior in priors]).reshape(-1, 2)
     _require_identified(gram, np.flatnonzero(np.isinf(normal[:, 1])).tolist(), design.names)
 
     # A column with a prior of its own enters the default one only through its mean.
@@ -68,17 +64,13 @@ def fixed_effects(
         precision, pull = precision - np.outer(average, average), np.zeros(count)
     explicit = readout.T @ sp.diags_array(normal[:, 1] ** -2.0)
     block = Block(
-        [sp.csr_array(precision / (DEFAULT_SD * scale) ** 2) + explicit @ readout],
-        Constant(),
-        readout=readout,
+        [sp.csr_array(precision / (DEFAULT_SD * scale) ** 2) + explicit @ readout], Constant(), readout=readout
     )
     start = np.where(np.arange(count) == design.intercept, location, 0.0)
 
-    in_words = f"default (the fixed part of the predictor is {location:.4g} ± {DEFAULT_SD * scale:.4g}, root mean square over rows)"
+    in_words = f"default, with the fixed part of the predictor {location:.4g} ± {DEFAULT_SD * scale:.4g}"
     described = {name: str(prior or in_words) for name, prior in zip(design.names, priors, strict=True)}
-    return FixedEffects(
-        block, Z, pull / (DEFAULT_SD * scale) ** 2 + explicit @ normal[:, 0], average, start, described
-    )
+    return FixedEffects(block, Z, pull / (DEFAULT_SD * scale) ** 2 + explicit @ normal[:, 0], average, start, described)
 
 
 def _chosen(design: Design, settings: Priors) -> list[Prior | None]:
@@ -87,9 +79,7 @@ def _chosen(design: Design, settings: Priors) -> list[Prior | None]:
             raise InputError(
                 f"priors.by_name: the formula has no effect {clip(name)}. {suggest(name, design.names, 'effects')}"
             )
-    general = [
-        settings.intercept if j == design.intercept else settings.slopes for j in range(len(design.names))
-    ]
+    general = [settings.intercept if j == design.intercept else settings.slopes for j in range(len(design.names))]
     return [settings.by_name.get(name, prior) for name, prior in zip(design.names, general, strict=True)]
 
 
@@ -102,9 +92,7 @@ def _centred(design: Design, observed: Flags) -> tuple[Sparse, Sparse]:
     means[design.intercept] = 0.0
     shift = sp.csr_array(means[None, :])
     unit = sp.csr_array(np.arange(count)[:, None] == design.intercept, dtype=float)
-    return sp.csr_array(X - X[:, [design.intercept]] @ shift), sp.csr_array(
-        sp.eye_array(count) - unit @ shift
-    )
+    return sp.csr_array(X - X[:, [design.intercept]] @ shift), sp.csr_array(sp.eye_array(count) - unit @ shift)
 
 
 def _require_identified(gram: Floats2, columns: list[int], names: list[str]) -> None:

@@ -136,9 +136,7 @@ def _evaluate(factor: Any, table: Table) -> Any:
     if not isinstance(value, pd.Categorical):
         return value
     if len(value.categories) < 2:
-        raise expression.refuse(
-            f"has the one level {clip(value.categories[0])} in {table.source}. Remove it."
-        )
+        raise expression.refuse(f"has the one level {clip(value.categories[0])} in {table.source}. Remove it.")
     return pd.Series(value)
 
 

@@ -34,7 +34,7 @@ class Lattice:
 
     def laplacian(self) -> Sparse:
         """Minus the sum of second differences over spacing², with reflecting edges."""
-        diagonal, bands, offsets = np.zeros(self.shape), [], []
+        diagonal, bands, offsets = np.zeros(self.shape), list[Floats](), list[int]()
         for axis, (cells, step) in enumerate(zip(self.shape, self.spacing, strict=True)):
             if cells > 1:
                 stride, link = math.prod(self.shape[axis + 1 :]), np.full(self.shape, step**-2.0)

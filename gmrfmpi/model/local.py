@@ -43,9 +43,7 @@ class LocalModel:
         slots = [slots_in(pattern, piece) for piece in share.pieces]
         starts = np.cumsum([0, *map(len, slots)])
         self._pieces = Rows(
-            starts,
-            np.concatenate(slots).astype(np.uint32),
-            np.concatenate([piece.data for piece in share.pieces]),
+            starts, np.concatenate(slots).astype(np.uint32), np.concatenate([piece.data for piece in share.pieces])
         )
         self._laws, self._logdets = share.laws, [_shifted_logdet(team, each) for each in share.shifted]
         self._settings = [{key: each.setting for key, each in own.items()} for _, own in share.parameters]
@@ -56,9 +54,7 @@ class LocalModel:
         return Gaussian(self.layout, self._conditions)
 
     def hyperparameters(self, u: Floats) -> Hyperparameters:
-        free: list[float] = [
-            np.float64(each.value(x)) for each, x in zip(self.free.values(), u.tolist(), strict=True)
-        ]
+        free: list[float] = [np.float64(each.value(x)) for each, x in zip(self.free.values(), u.tolist(), strict=True)]
         by_owner: list[Any] = [dict(own) for own in self._settings]
         for (owner, key), value in zip(self._places, free, strict=True):
             by_owner[owner][key] = value
@@ -78,9 +74,7 @@ class LocalModel:
     def precision(self, theta: Hyperparameters) -> Floats:
         """This rank's values of Q(θ)."""
         weights = [
-            weight
-            for law, own in zip(self._laws, theta.by_owner, strict=False)
-            for weight in law.weights(**own)
+            weight for law, own in zip(self._laws, theta.by_owner, strict=False) for weight in law.weights(**own)
         ]
         return self._pieces.combine(np.array(weights), self.layout.entry_rows.size)
 
@@ -90,9 +84,7 @@ class LocalModel:
     def gram(self, weights: Floats) -> Floats:
         """This rank's values of AᵀWA."""
         layout, out = self.layout, np.empty(self.layout.entry_rows.size)
-        weighted_gram(
-            self.A, self.At, weights, layout.maps.column_at, layout.entry_rows, np.zeros(layout.size), out
-        )
+        weighted_gram(self.A, self.At, weights, layout.maps.column_at, layout.entry_rows, np.zeros(layout.size), out)
         return out
 
 
@@ -101,7 +93,7 @@ def _shifted_logdet(team: Team, shifted: Any) -> Any:
     if shifted is None or isinstance(shifted, Lattice):
         return shifted and shifted.shifted_logdet
     precision = Precision(team, shifted, None)
-    values, factor = precision.spread(shifted).copy(), Factor(precision.layout)
+    values, factor = precision.values, Factor(precision.layout)
     diagonal = precision.layout.maps.column_at[:-1][precision.layout.owned]
 
     def logdet(shift: float) -> float:

@@ -45,8 +45,7 @@ class Prior:
             threshold, above = self.numbers
             return f"PC with P({'above' if above <= 0.5 else 'below'} {threshold:.4g}) = {min(above, 1 - above):.4g}"
         named = ", ".join(
-            f"{name} {number:.4g}"
-            for name, number in zip(ARGUMENTS.get(self.kind, ()), self.numbers, strict=True)
+            f"{name} {number:.4g}" for name, number in zip(ARGUMENTS.get(self.kind, ()), self.numbers, strict=True)
         )
         return f"{self.kind}({named})" if named else self.kind
 
@@ -55,7 +54,7 @@ def _number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> 
     if (
         isinstance(value, bool)
         or not isinstance(value, numbers.Real)
-        or not low < value < high
+        or not low < float(value) < high
         or abs(float(value)) > 1e100
     ):
         bounds = "a number between 0 and 1" if high == 1 else "a positive number" if low == 0 else "a number"
@@ -68,35 +67,27 @@ def _parse(written: Any, kinds: tuple[str, ...]) -> Prior:
         written = {"flat": ()}
     if not isinstance(written, dict) or len(written) != 1:
         raise ValueError(
-            f"{clip(repr(written))} is not a prior. Write one such as {{normal: [0, 1]}}; the choices are: {', '.join(kinds)}"
+            f"{clip(repr(written))} is not a prior such as {{normal: [0, 1]}}. The choices are: {', '.join(kinds)}"
         )
     ((kind, given),) = written.items()
     if kind not in kinds:
         raise ValueError(f"{clip(kind)} is not a prior for this parameter. {suggest(kind, kinds, 'choices')}")
     if kind == "pc":
-        if not isinstance(given, dict) or set(given) not in (
-            {"above", "probability"},
-            {"below", "probability"},
-        ):
+        if not isinstance(given, dict) or set(given) not in ({"above", "probability"}, {"below", "probability"}):
             raise ValueError("write a PC prior as {pc: {above: 1, probability: 0.01}}, or with `below`")
         side, probability = (
             "above" if "above" in given else "below",
             _number(given["probability"], "the probability", 0, 1),
         )
-        return Prior(
-            kind, (_number(given[side], f"`{side}`"), probability if side == "above" else 1 - probability)
-        )
+        return Prior(kind, (_number(given[side], f"`{side}`"), probability if side == "above" else 1 - probability))
     names, given = ARGUMENTS.get(kind, ()), given if isinstance(given, list | tuple) else [given]
     if len(given) != len(names):
-        raise ValueError(
-            f"write this prior as {{{kind}: [{', '.join(names)}]}}" if names else "write just `flat`"
-        )
+        raise ValueError(f"write this prior as {{{kind}: [{', '.join(names)}]}}" if names else "write just `flat`")
     pairs = zip(names, given, strict=True)
     return Prior(
         kind,
         tuple(
-            _number(value, f"the {kind} prior's {name}", -math.inf if name == "mean" else 0)
-            for name, value in pairs
+            _number(value, f"the {kind} prior's {name}", -math.inf if name == "mean" else 0) for name, value in pairs
         ),
     )
 
@@ -157,9 +148,7 @@ class Parameter(NamedTuple):
                 return (_gamma_quantile(shape, -u) / rate) ** -0.5
             case "beta", (a, b):
                 share = (
-                    special.betaincinv(a, b, special.ndtr(u))
-                    if u < 0
-                    else special.betainccinv(a, b, special.ndtr(-u))
+                    special.betaincinv(a, b, special.ndtr(u)) if u < 0 else special.betainccinv(a, b, special.ndtr(-u))
                 )
                 return min(max(share, EDGE), 1 - EDGE)
         return self.typical * np.exp(u)  # a flat prior has no quantiles, so u is a logarithm
@@ -181,11 +170,7 @@ class Parameter(NamedTuple):
 
 
 def _gamma_quantile(shape: float, u: float) -> float:
-    return (
-        special.gammaincinv(shape, special.ndtr(u))
-        if u < 0
-        else special.gammainccinv(shape, special.ndtr(-u))
-    )
+    return special.gammaincinv(shape, special.ndtr(u)) if u < 0 else special.gammainccinv(shape, special.ndtr(-u))
 
 
 def sd_parameter(setting: Setting, scale: float) -> Parameter:

@@ -65,18 +65,14 @@ def _normal(bits: np.uint64) -> float:
 def _fill(key: Words, step: int, counters: Nodes, out: Floats) -> None:
     first, second = _mix(key[0] + np.uint64(step) * _GOLDEN), _mix(key[1] + np.uint64(step) * _GOLDEN)
     for i in range(counters.size):
-        out[i] = (
-            _normal(_mix(_mix(first + np.uint64(counters[i]) * _GOLDEN) ^ second))
-            if counters[i] >= 0
-            else 0.0
-        )
+        out[i] = _normal(_mix(_mix(first + np.uint64(counters[i]) * _GOLDEN) ^ second)) if counters[i] >= 0 else 0.0
 
 
 class Stream:
     """Independent standard normals for each step and counter. `purpose` separates the streams of one seed."""
 
     def __init__(self, seed: int, *purpose: int) -> None:
-        self.key = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(2, np.uint64)
+        self.key = np.random.SeedSequence(seed, spawn_key=purpose).generate_state(4).view(np.uint64)
 
     def normals(self, step: int, counters: Nodes) -> Floats:
         """Zero where the counter is negative."""

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,7 +47,8 @@ class Team:
 
     def __init__(self, comm: Any = None) -> None:
         self.comm = comm
-        self.rank, self.size = (0, 1) if comm is None else (comm.Get_rank(), comm.Get_size())
+        self.rank: int = 0 if comm is None else comm.Get_rank()
+        self.size: int = 1 if comm is None else comm.Get_size()
         self.is_root = self.rank == 0
 
     @classmethod
@@ -77,10 +78,10 @@ class Team:
             self.comm.Allreduce(mine, everyone)
         return total
 
-    def total(self, value: float) -> float:
+    def total(self, value: SupportsFloat) -> float:
         """The root's sum of a number from each rank: the very same bits everywhere, so safe to branch on."""
         if self.size == 1:
-            return value
+            return float(value)
         total = np.empty(1)
         self.comm.Reduce(np.array([value], np.float64), total)
         self.comm.Bcast(total)
@@ -116,7 +117,7 @@ class Team:
 
     def on_root(self, work: Callable[[], T]) -> T:
         """Run `work` on the root, which alone gets its result. If it fails, every rank raises."""
-        return self.together(work if self.is_root else lambda: None)  # type: ignore[arg-type, return-value]
+        return self.together(work if self.is_root else lambda: None)  # type: ignore[return-value]
 
     def from_root(self, work: Callable[[], T]) -> T:
         """As `on_root`, but every rank gets the result. It must be small."""
@@ -171,7 +172,9 @@ class Team:
         """Send any object. Its arrays travel as they are, with no copy."""
         buffers: list[pickle.PickleBuffer] = []
         skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-        parts = [np.frombuffer(part, np.uint8) for part in (skeleton, *(buffer.raw() for buffer in buffers))]
+        parts = [
+            np.frombuffer(part, np.uint8) for part in (memoryview(skeleton), *(buffer.raw() for buffer in buffers))
+        ]
         self.comm.send([part.size for part in parts], rank, _OBJECT_TAG)
         self.complete([request for part in parts for request in self.post(part, rank, _OBJECT_TAG)])
 

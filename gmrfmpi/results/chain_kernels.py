@@ -1,14 +1,9 @@
 """The inner loops of the diagnostics. The first axis of every array runs over quantities."""
 
-from typing import Annotated
-
 import numpy as np
-from numpy.typing import NDArray
 
-from gmrfmpi.arrays import Floats, Floats2, Floats3
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints2
 from gmrfmpi.compiled import inner, kernel
-
-Ints2 = Annotated[NDArray[np.int64], "int64", 2]
 
 
 @kernel
@@ -56,9 +51,7 @@ def centre(series: Floats3, means: Floats2, within: Floats) -> None:
 
 
 @kernel
-def geyer(
-    centred: Floats3, within: Floats, pooled: Floats, known: Floats2, most_lags: int, times: Floats
-) -> None:
+def geyer(centred: Floats3, within: Floats, pooled: Floats, known: Floats2, most_lags: int, times: Floats) -> None:
     """Autocorrelation times by Geyer's initial monotone sequence; NaN where `most_lags` do not end it.
 
     `known` holds the lagged sums of the first lags, if any. The others are computed as they are needed.

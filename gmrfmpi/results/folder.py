@@ -79,9 +79,7 @@ def _install(ours: Path, overwrite: bool, replaceable: Identity) -> None:
         raise InputError(f"{cause} in {folder} and was left as it is. This run's result is in {refuge}.")
     for name in foreign:
         kept = (folder / name).rename(_free_name(folder, "kept-{}-" + name))
-        warnings.warn(
-            f"{folder / name} was not part of a result, so it is kept as {kept.name}.", stacklevel=1
-        )
+        warnings.warn(f"{folder / name} was not part of a result, so it is kept as {kept.name}.", stacklevel=1)
     swap.exchange(ours)
 
 

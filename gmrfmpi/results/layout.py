@@ -67,13 +67,7 @@ def _add_term(groups: Groups, name: str, term: TermPosterior) -> None:
     if surface := term.surface:
         frame = {"horizontal": surface.axes[0], "vertical": surface.axes[1], "extent": list(surface.extent)}
         _add(groups, "term_surface", name, surface.response_mean, levels, quantity=surface.quantity, **frame)
-        _add(
-            groups,
-            "term_points",
-            name,
-            surface.points,
-            _numbered(lattice_axes(name, 2), surface.points.shape),
-        )
+        _add(groups, "term_points", name, surface.points, _numbered(lattice_axes(name, 2), surface.points.shape))
 
 
 def _term(groups: Groups, name: str) -> TermPosterior:

@@ -39,8 +39,7 @@ def check_stamp(path: Path, stamped: Mapping[str, Any]) -> None:
         raise InputError(f"{path} is damaged, or was not written by gmrfmpi.")
     if version > FORMAT_VERSION:
         raise InputError(
-            f"{path} has format version {version}, and this gmrfmpi reads up to {FORMAT_VERSION}. "
-            "Upgrade gmrfmpi."
+            f"{path} has format version {version}, and this gmrfmpi reads up to {FORMAT_VERSION}. Upgrade gmrfmpi."
         )
 
 

@@ -8,10 +8,7 @@ from scipy import special
 from gmrfmpi.arrays import Floats, Floats2, Index2
 from gmrfmpi.compiled import kernel
 
-BINS, BINS_PER_UNIT = (
-    64,
-    7.0,
-)  # equal in arcsinh of the standardised value: 0.14 sd at the centre, out to 48 sds
+BINS, BINS_PER_UNIT = (64, 7.0)  # equal in arcsinh of the standardised value: 0.14 sd at the centre, out to 48 sds
 
 
 @kernel

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
 from gmrfmpi.model.assembly import Component, Model
+from gmrfmpi.model.priors import Prior
 from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
 from gmrfmpi.run.recorder import STATISTICS, Keeping, Tally, Trace
 
@@ -41,9 +42,7 @@ class Collector:
         self._column_at = np.cumsum([0, *map(len, self._tracked)])
         levels = self._level_at[-1]
         self.keeping = Keeping(
-            tracked=np.concatenate(
-                [own + start for own, start in zip(self._tracked, self._level_at, strict=False)]
-            ),
+            tracked=np.concatenate([own + start for own, start in zip(self._tracked, self._level_at, strict=False)]),
             most_thinned=int(np.clip(THINNED_BYTES // (8 * chains * levels), 1, THINNED_DRAWS))
             if self._column_at[-1] < levels
             else 0,
@@ -68,9 +67,7 @@ class Collector:
     def scalars(self) -> dict[str, Floats2]:
         """Fixed effects, then hyperparameters."""
         fixed = zip(
-            self.model.design.names,
-            np.moveaxis(self._tracked_draws(len(self.model.components)), 2, 0),
-            strict=True,
+            self.model.design.names, np.moveaxis(self._tracked_draws(len(self.model.components)), 2, 0), strict=True
         )
         return {
             name: draws.copy()
@@ -81,9 +78,7 @@ class Collector:
         }
 
     def statistics(self) -> dict[str, Floats2]:
-        return dict(
-            zip(STATISTICS, np.moveaxis(self._scalars[..., -len(STATISTICS) :], 2, 0).copy(), strict=True)
-        )
+        return dict(zip(STATISTICS, np.moveaxis(self._scalars[..., -len(STATISTICS) :], 2, 0).copy(), strict=True))
 
     def nodes(self) -> dict[str, Floats3]:
         return {each.name: self._tracked_draws(k) for k, each in enumerate(self.model.components)}
@@ -95,18 +90,12 @@ class Collector:
         thinned, parts = np.empty((chains, kept.size, self._level_at[-1])), dict[int, Findings]()
         for found in filter(None, findings):
             for chain, values in found.thinned.items():
-                thinned[chain][:, found.level_numbers] = np.reshape(
-                    values, (kept.size, found.level_numbers.size)
-                )
+                thinned[chain][:, found.level_numbers] = np.reshape(values, (kept.size, found.level_numbers.size))
             if parts.setdefault(found.part, found) is not found:
                 for total, more in zip(parts[found.part].tally.sums(), found.tally.sums(), strict=True):
                     total += more
 
-        levels, rows, pointwise = (
-            np.empty((4, self._level_at[-1])),
-            np.empty((5, model.rows.y.size)),
-            np.zeros(2),
-        )
+        levels, rows, pointwise = (np.empty((4, self._level_at[-1])), np.empty((5, model.rows.y.size)), np.zeros(2))
         for _, level_numbers, row_numbers, tally, _ in parts.values():
             levels[:, level_numbers] = (
                 tally.levels.mean(count),
@@ -142,9 +131,7 @@ class Collector:
             )
         fitted = pd.DataFrame(rows.T, columns=["eta_mean", "eta_sd", "mean", "q025", "q975"])
         run = run | {"criteria": self._criteria(rows[0], *pointwise)}
-        return Posterior(
-            self.scalars(), terms, self.statistics(), {model.design.response: model.design.y}, fitted, run
-        )
+        return Posterior(self.scalars(), terms, self.statistics(), {model.design.response: model.design.y}, fitted, run)
 
     def _surface(self, term: Component, response_mean: Floats) -> Surface | None:
         lattice, points, axes = term.domain.lattice, term.domain.points, term.domain.axes
@@ -165,8 +152,8 @@ class Collector:
         model, scalars = self.model, self.scalars()
         observed = model.rows.size > 0
         rows, family = model.rows.take(observed), model.family
-        own: Any = {
-            key: np.median(scalars.get(f"noise_{key}", each.setting))
+        own = {
+            key: np.median(scalars[f"noise_{key}"]) if isinstance(each.setting, Prior) else each.setting
             for key, each in model.family_parameters.items()
         }
         constant = family.log_constant(rows).sum()

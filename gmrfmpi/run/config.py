@@ -27,10 +27,10 @@ def _generic_by_default(field: Any) -> Any:
 
 class Inference(Settings):
     method: Literal["mcmc"] = "mcmc"
-    chains: int = Field(4, ge=1, le=1024)
-    warmup: int = Field(300, ge=50, le=MOST_DRAWS)
-    draws: int | None = Field(None, ge=4, le=MOST_DRAWS)  # None: until the chains converge
-    max_draws: int = Field(10_000, ge=4, le=MOST_DRAWS)
+    chains: int = Field(default=4, ge=1, le=1024)
+    warmup: int = Field(default=300, ge=50, le=MOST_DRAWS)
+    draws: int | None = Field(default=None, ge=4, le=MOST_DRAWS)  # None: until the chains converge
+    max_draws: int = Field(default=10_000, ge=4, le=MOST_DRAWS)
     tracked: PositiveInt | None = None
     ranks_per_chain: PositiveInt | None = None
 
@@ -55,16 +55,12 @@ class FitConfig(FitSettings):
 
 class FieldConfig(Job):
     field: Annotated[AnyTerm, BeforeValidator(_generic_by_default)]
-    draws: int = Field(1, ge=1, le=1_000_000_000)
+    draws: int = Field(default=1, ge=1, le=1_000_000_000)
 
 
-def read_config(
-    path: Path, overrides: Sequence[str] = (), output: Path | None = None
-) -> FitConfig | FieldConfig:
+def read_config(path: Path, overrides: Sequence[str] = (), output: Path | None = None) -> FitConfig | FieldConfig:
     """The results go to `output`, or else where the config says, or else to results/NAME beside it."""
     document, folder = read_yaml(path, overrides), path.absolute().parent
-    schema = FieldConfig if "field" in document.data else FitConfig
-    config: FitConfig | FieldConfig = validate(schema, document.data, document.locate, folder)
-    return config.model_copy(
-        update={"output": output.absolute() if output else config.output or folder / "results" / path.stem}
-    )
+    schema: type[FitConfig | FieldConfig] = FieldConfig if "field" in document.data else FitConfig
+    config = validate(schema, document.data, document.locate, folder)
+    return config.model_copy(update={"output": (output or config.output or folder / "results" / path.stem).resolve()})

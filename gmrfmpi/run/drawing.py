@@ -33,11 +33,7 @@ class _Field(NamedTuple):
 
 def _defined(term: Term, progress: Progress) -> _Field:
     built = component("field", term if term.sd else term.model_copy(update={"sd": 1.0}), None, 1.0)
-    domain, block, values = (
-        built.domain,
-        built.block,
-        {key: each.setting for key, each in built.parameters.items()},
-    )
+    domain, block, values = (built.domain, built.block, {key: each.setting for key, each in built.parameters.items()})
     for key, value in values.items():
         if isinstance(value, Prior):
             raise InputError(f"to draw from a field, give `{key}` as a number.")
@@ -46,6 +42,7 @@ def _defined(term: Term, progress: Progress) -> _Field:
     Q = sp.csr_array(
         sum(weight * piece for weight, piece in zip(block.law.weights(**values), block.pieces, strict=True))
     )
+    Q.sum_duplicates()  # in place, which spares the solver a copy
     return _Field(
         Q,
         block.constraints,
@@ -61,7 +58,7 @@ def draw_field(config: FieldConfig, world: Team, progress: Progress, overwrite: 
     start, folder, term = time.perf_counter(), config.output, config.field
     assert folder
     progress.note(banner(world))
-    world.on_root(lambda: dry_run or check_output(folder, overwrite))
+    world.on_root(lambda: None if dry_run else check_output(folder, overwrite))
     compile_once(world)
     with term.blamed("field"):
         defined = world.on_root(lambda: _defined(term, progress)) or _Field()
@@ -84,6 +81,7 @@ def draw_field(config: FieldConfig, world: Team, progress: Progress, overwrite: 
             while world.broadcast(True) and (batch := next(batches, None)) is not None:
                 advance(len(batch))
                 yield batch if defined.readout is None else batch @ defined.readout.T
+                del batch  # before the next one is made
 
     def write() -> None:
         """The other ranks make a batch whenever the root asks, so they stop if its file fails."""

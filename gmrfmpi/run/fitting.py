@@ -1,7 +1,7 @@
 """The job of fitting a model: deal it out, run the chains until they converge, and collect the result."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
@@ -29,13 +29,11 @@ from gmrfmpi.run.config import FitSettings, Inference
 from gmrfmpi.run.plan import Plan, make_plan
 from gmrfmpi.run.progress import Progress
 from gmrfmpi.run.record import banner, run_record
+from gmrfmpi.run.recorder import Trace
 from gmrfmpi.run.worker import Worker
 from gmrfmpi.solver.subdomains import Partition
 
-FIRST_CHECK, GROWTH = (
-    300,
-    1.4,
-)  # draws per chain at the first check of convergence, and the factor to the next
+FIRST_CHECK, GROWTH = (300, 1.4)  # draws per chain at the first check of convergence, and the factor to the next
 MOST_FAILURES = 0.01  # of the hyperparameter proposals
 
 
@@ -60,7 +58,13 @@ def fit(
     given. With a communicator the call is collective: the arguments are read, and the fit is returned, on rank 0.
     """
     world = Team.of(comm)
-    given = {"formula": formula, "family": family, "terms": terms, "priors": priors, "inference": inference}
+    given: dict[str, Any] = {
+        "formula": formula,
+        "family": family,
+        "terms": terms,
+        "priors": priors,
+        "inference": inference,
+    }
     given |= {"threads": threads, "seed": seed, "output": output}
     settings = world.on_root(
         lambda: validate(FitSettings, {key: value for key, value in given.items() if value is not None})
@@ -75,7 +79,7 @@ def run_fit(
     # Overflow only rejects a proposal. More BLAS threads would gain nothing here, and would fight other ranks.
     with np.errstate(all="ignore"), threadpool_limits(None if threads_were_chosen() else 1):
         job = _Job(settings, world, progress)
-        world.on_root(lambda: dry_run or settings.output is None or check_output(settings.output, overwrite))
+        world.on_root(lambda: check_output(settings.output, overwrite) if settings.output and not dry_run else None)
         compile_once(world)
         world.on_root(lambda: job.prepare(data))
         if dry_run:
@@ -108,20 +112,12 @@ class _Job:
     def run(self) -> Fit | None:
         world = self.world
         shared = world.on_root(
-            lambda: (
-                self.settings.inference,
-                self.plan,
-                self.collector.keeping,
-                checked_seed(self.settings.seed),
-            )
+            lambda: (self.settings.inference, self.plan, self.collector.keeping, checked_seed(self.settings.seed))
         )
         inference, plan, keeping, seed = world.broadcast(shared)
         share, numbers = self._deal(plan), plan.chains_of(world.rank)
         group, part = divmod(world.rank, plan.ranks_per_chain)
-        team, peers = (
-            world.split(group if numbers else plan.teams),
-            world.split(part if numbers else world.size),
-        )
+        team, peers = (world.split(group if numbers else plan.teams), world.split(part if numbers else world.size))
         self.times.append(time.perf_counter())
 
         def each_worker(work: Callable[..., Any], *arguments: Any) -> Any:
@@ -139,7 +135,7 @@ class _Job:
                     f"sampling to {stop:,} draws per chain", len(numbers) * (stop - done)
                 ) as advance:
                     each_worker(Worker.sample, worker, done, stop, advance)
-                traces = world.each(worker.recorder.take_traces() if worker else [])
+                traces: Iterator[list[Trace]] = world.each(worker.recorder.take_traces() if worker else [])
                 self.collector.extend(stop, traces) if world.is_root else list(traces)
                 done, stop = stop, world.from_root(lambda: self._next_stop(inference, stop))  # noqa: B023
             self.times.append(time.perf_counter())
@@ -148,14 +144,12 @@ class _Job:
             peers.close()
         findings = world.each(
             worker
-            and Findings(
-                part, share.level_numbers, share.row_numbers, worker.recorder.tally, worker.recorder.thinned
-            )
+            and Findings(part, share.level_numbers, share.row_numbers, worker.recorder.tally, worker.recorder.thinned)
         )
         if not world.is_root:
             list(findings)
             return None
-        record = {
+        record: dict[str, Any] = {
             "ranks_per_chain": plan.ranks_per_chain,
             "chains": plan.chains,
             "warmup": inference.warmup,
@@ -178,15 +172,11 @@ class _Job:
 
     def publish(self, result: Any, overwrite: bool) -> None:
         """Judge the result, and write it if there is a folder."""
-        summary, names, statistics = (
-            result.summary(),
-            list(result.posterior.scalars),
-            result.posterior.sample_stats,
-        )
+        summary, names, statistics = (result.summary(), list(result.posterior.scalars), result.posterior.sample_stats)
         problems = doubts(summary, names) if self.settings.inference.draws else self.lacking
         if (failures := statistics["failed"].mean()) > MOST_FAILURES:
             problems.append(
-                f"{failures:.1%} of the proposed hyperparameters could not be factored, which cuts off part of the posterior."
+                f"{failures:.1%} of the proposed hyperparameters could not be factored, so the posterior is cut off."
             )
         start, ready, warm, sampled = self.times
         result.run["problems"] = problems
@@ -195,10 +185,7 @@ class _Job:
             "min_ess_bulk": summary["ess_bulk"].min(),
             "min_ess_tail": summary["ess_tail"].min(),
             "failed_factorisations": int(statistics["failed"].sum()),
-            **{
-                f"mean_{key}": statistics[key].mean()
-                for key in ("field_acceptance", "hyper_acceptance", "leaps")
-            },
+            **{f"mean_{key}": statistics[key].mean() for key in ("field_acceptance", "hyper_acceptance", "leaps")},
         }
         result.run["seconds"] = {
             "setup": ready - start,
@@ -212,12 +199,11 @@ class _Job:
 
 def _described(model: Model, entries: int, plan: Plan, ranks: int) -> str:
     idle = ranks - plan.teams * plan.ranks_per_chain
-    priors = [
-        (prior, [name for name, _ in run]) for prior, run in groupby(model.priors().items(), itemgetter(1))
-    ]
+    priors = [(prior, [name for name, _ in run]) for prior, run in groupby(model.priors().items(), itemgetter(1))]
     return "\n".join(
         [
-            f"{model.rows.y.size:,} rows, {model.starts[-1]:,} latent nodes; the factor has {entries:,} entries ({8e-6 * entries:,.1f} MB).",
+            f"{model.rows.y.size:,} rows, {model.starts[-1]:,} latent nodes; "
+            f"the factor has {entries:,} entries ({8e-6 * entries:,.1f} MB).",
             *model.notes(),
             "Priors:",
             *(f"  {listing(names, 8)}: {prior}" for prior, names in priors),

@@ -89,10 +89,7 @@ class Recorder:
 
     def begin(self, peers: Team) -> None:
         """Agree on those with the ranks that hold the same part in other teams."""
-        trial, count = (
-            self._trial._replace(sums=peers.sum(self._trial.sums)),
-            round(peers.total(self._trials)),
-        )
+        trial, count = (self._trial._replace(sums=peers.sum(self._trial.sums)), round(peers.total(self._trials)))
         (levels, eta), spread = np.split(trial.mean(count), [self._cut]), trial.sd(count)[self._cut :]
         at_mean = self.share.family.log_kernel(eta[self._observed] + self._rows.offset, self._rows, self._own)
         self.tally = Tally(
@@ -110,7 +107,7 @@ class Recorder:
         """`last` ends a run of consecutive draws."""
         x, theta = position.x, position.fit.theta
         values = self._reader.times(x)
-        self._pending.append((values, self.share.average @ x, theta.family, [*theta.free, *report]))
+        self._pending.append((values, float(self.share.average @ x), theta.family, [*theta.free, *report]))
         stride, kept = self.keeping.stride(draw + 1), self.thinned.setdefault(chain, [])
         if stride > self.keeping.stride(max(draw, 1)):
             del kept[1::2]
@@ -134,7 +131,7 @@ class Recorder:
         whole = eta + self.share.rows.offset
         log_density = family.log_kernel(
             whole if self._observed.size == whole.shape[1] else whole[:, self._observed], self._rows, own
-        )  # type: ignore[arg-type]
+        )
         average, total = self.team.sum(np.array([averages, log_density.sum(axis=1) + self._constant]))
 
         tally.levels.add(levels)

@@ -29,9 +29,7 @@ def analyse(graph: Sparse, order: Ints) -> tuple[Nodes, Tree]:
     nodes, sizes, parent = nodes[before], sizes[before], np.where(parent < 0, parent, after[parent])[before]
 
     counts, width, top = filled(0), filled(1), np.arange(n, dtype=np.int32)
-    _column_counts(
-        starts, neighbours, nodes, inverse_permutation(nodes), parent, sizes, counts, filled(-1), top.copy()
-    )
+    _column_counts(starts, neighbours, nodes, inverse_permutation(nodes), parent, sizes, counts, filled(-1), top.copy())
     _merge_fronts(parent, counts, width, top)
 
     tops = np.flatnonzero(top == np.arange(n))
@@ -43,9 +41,7 @@ def analyse(graph: Sparse, order: Ints) -> tuple[Nodes, Tree]:
     tree = Tree(above, offsets(widths)[:-1], widths, heights, row_at, np.empty(row_at[-1], np.uint32))
     grouped = np.argsort(front, kind="stable")
     nodes = nodes[grouped]
-    _list_rows(
-        starts, neighbours, nodes, inverse_permutation(nodes), front[grouped], tree, row_at[:-1].copy()
-    )
+    _list_rows(starts, neighbours, nodes, inverse_permutation(nodes), front[grouped], tree, row_at[:-1].copy())
     return nodes, tree
 
 
@@ -120,13 +116,7 @@ def _cycles(width: int, below: int) -> float:
     height = width + below
     tiles = block_at(blocks_of(height)) // TILE
     products = width * (below * (below + width + 2.0 * LANES) + width * (width / 3 + LANES)) / (4 * LANES)
-    return (
-        300
-        + 3 * LANES * tiles
-        + products
-        + 10 * panel_size(width, height) / LANES
-        + 2 * below * (below / LANES + 2)
-    )
+    return 150 + 3 * LANES * tiles + products + 25 * panel_size(width, height) / LANES + 2 * below * (below / LANES + 2)
 
 
 @kernel
@@ -134,11 +124,7 @@ def _merge_fronts(parent: Nodes, counts: Nodes, width: Nodes, top: Nodes) -> Non
     """top[j] is the last column of j's front, and width[top[j]] that front's number of pivots."""
     for j in range(parent.size - 1, -1, -1):  # first the merges that add no zero: one child for each column
         above = parent[j]
-        if (
-            above >= 0
-            and counts[j] == counts[above] + 1
-            and counts[top[above]] + width[top[above]] == counts[j]
-        ):
+        if above >= 0 and counts[j] == counts[above] + 1 and counts[top[above]] + width[top[above]] == counts[j]:
             top[j] = top[above]
             width[top[j]] += 1
     for j in range(parent.size):  # then those that save time

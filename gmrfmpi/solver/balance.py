@@ -27,9 +27,7 @@ def assign_ranks(parent: Nodes, cost: Floats, size: int) -> tuple[Nodes, Flags]:
         finish = _simulate(parent, cost, separators, heaviest, owner, np.zeros(parent.size), np.zeros(size))
         if finish < 0.995 * best[0]:
             best = (finish, owner.copy(), separators.copy())
-        overhanging = (np.maximum(ranks - (ends - work), ends - (ranks + 1)) > OVERHANG) & (
-            heaviest[roots] >= 0
-        )
+        overhanging = (np.maximum(ranks - (ends - work), ends - (ranks + 1)) > OVERHANG) & (heaviest[roots] >= 0)
         if not overhanging.any():
             break
         separators[roots[overhanging]] = True
@@ -50,7 +48,7 @@ def _sum_subtrees(parent: Nodes, below: Floats, heaviest: Ints) -> None:
 def _simulate(
     parent: Nodes, cost: Floats, separators: Flags, heaviest: Ints, owner: Nodes, ready: Floats, clock: Floats
 ) -> float:
-    """When the last rank would finish. Fills in `owner` from the subtrees' roots: a separator joins its heaviest child."""
+    """When the last rank would finish. Spreads `owner` from the subtrees' roots, up through heaviest children too."""
     for s in range(parent.size - 1, -1, -1):
         if parent[s] >= 0 and not separators[parent[s]]:
             owner[s] = owner[parent[s]]

@@ -27,11 +27,15 @@ class Cholesky:
         self._precision = Precision(self._team, Q, lattice)
         self._factor = Factor(self._precision.layout)
         self.shape = (self._precision.size,) * 2
-        self.refactor(Q)
+        self._factorise()
 
     def refactor(self, Q: Any) -> None:
         """Factor another matrix, whose nonzeros lie within the first one's stored entries."""
-        values = self._precision.spread(Q)
+        self._precision.assign(Q)
+        self._factorise()
+
+    def _factorise(self) -> None:
+        values = self._precision.values
         self._factor.refactor(values)
         self._failure = weak_pivot(self._factor, values, self.shape[0])
         if self._failure:
@@ -40,9 +44,7 @@ class Cholesky:
     @property
     def _valid(self) -> Factor:
         if self._failure:
-            raise MatrixError(
-                "the last `refactor` failed, so there is no factor. Refactor a valid matrix first."
-            )
+            raise MatrixError("the last `refactor` failed, so there is no factor. Refactor a valid matrix first.")
         return self._factor
 
     def logdet(self) -> float:

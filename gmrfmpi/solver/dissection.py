@@ -17,9 +17,7 @@ def lattice_order(graph: Sparse, nodes: Ints, cells: Nodes2) -> Ints | None:
     axes = cells.shape[1]
     steps = [step for step in itertools.product((0, 1, -1), repeat=axes) if step > (0,) * axes]
     steps.sort(key=np.count_nonzero)
-    keys = np.zeros(
-        (nodes.size, len(steps) + 1), np.int32
-    )  # a node's place along each direction, then itself
+    keys = np.zeros((nodes.size, len(steps) + 1), np.int32)  # a node's place along each direction, then itself
     for direction, step in enumerate(steps):
         keys[:, direction] = sum(cells[:, axis] * sign for axis, sign in enumerate(step) if sign)
     keys[:, -1] = np.arange(nodes.size)
@@ -45,9 +43,7 @@ def _measure_links(starts: Ints, neighbours: Nodes, place: Nodes, keys: Nodes2, 
 
 
 @inner
-def _best_cut(
-    keys: Nodes2, direction: int, width: int, start: int, stop: int, counts: Nodes
-) -> tuple[float, int]:
+def _best_cut(keys: Nodes2, direction: int, width: int, start: int, stop: int, counts: Nodes) -> tuple[float, int]:
     """The cut across a direction with the least |C| / (|A| |B|): that ratio, and where C starts."""
     piece = range(np.uint64(start), np.uint64(stop))
     column = np.uint64(direction)

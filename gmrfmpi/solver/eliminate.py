@@ -18,12 +18,14 @@ from gmrfmpi.solver.simd import (
     clear,
     load,
     store,
+    stream,
     tile,
     unrolled,
 )
 
 Tiles = list[list[Vector]]  # one above the other; a tile is a list of its columns
 BAND = 48_000  # entries of L that a band of blocks may hold and still stay in the second-level cache
+CACHED = 2_000_000  # a factor with more entries would not stay in cache until its solves, so it is written past it
 
 
 class Numbers(NamedTuple):
@@ -85,9 +87,7 @@ def _factor_tile(home: Memory, count: Integer, diagonal: Memory, pivots: Memory)
         reciprocal = zero.like(1.0) / pivot
         multipliers = columns[c] * reciprocal
         diagonal[c * LANES] = multipliers.blend(reciprocal.sqrt(), range(c + 1, LANES))
-        columns = columns[: c + 1] + [
-            columns[d] - multipliers * columns[c].spread(d) for d in range(c + 1, LANES)
-        ]
+        columns = columns[: c + 1] + [columns[d] - multipliers * columns[c].spread(d) for d in range(c + 1, LANES)]
         if c + 1 == LANES:
             return finish(LANES, columns)
         with count.when("==", c + 1):
@@ -129,7 +129,7 @@ def _update(
 
 @inner
 def _factor_front(
-    front: Pointer, width: int, height: int, L: Pointer, diagonals: Pointer, pivots: Pointer
+    front: Pointer, width: int, height: int, L: Pointer, diagonals: Pointer, pivots: Pointer, large: bool
 ) -> None:
     """F₁₁ = L₁₁L₁₁ᵀ, L₂₁ = F₂₁L₁₁⁻ᵀ and F₂₂ −= L₂₁L₂₁ᵀ, left-looking within each band of blocks."""
     blocks, start = blocks_of(height), 0
@@ -152,7 +152,11 @@ def _factor_front(
                 i += 1
         for i in range(start, stop):
             for column in range(min(width, (i + 1) * LANES)):
-                store(L, load(at(front, block_at(i) + column * LANES)))
+                done = load(at(front, block_at(i) + column * LANES))
+                if large:
+                    stream(L, done)
+                else:
+                    store(L, done)
                 L = at(L, LANES)
         start = stop
 
@@ -168,12 +172,9 @@ def factorise(tree: Tree, maps: Maps, numbers: Numbers, values: Floats, start: i
             front[target[p]] += at(values, p)[0]
         if width:
             L, pivots = at(numbers.L, maps.panel_at[s]), at(numbers.pivots, first)
-            _factor_front(front, width, height, L, at(numbers.diagonals, 0), pivots)
+            _factor_front(front, width, height, L, at(numbers.diagonals, 0), pivots, numbers.L.size > CACHED)
         if tree.parent[s] >= 0:
-            above, relative = (
-                at(numbers.fronts, maps.front_at[tree.parent[s]]),
-                at(maps.relative, tree.row_at[s]),
-            )
+            above, relative = (at(numbers.fronts, maps.front_at[tree.parent[s]]), at(maps.relative, tree.row_at[s]))
             for r in range(maps.run_at[s], maps.run_at[s + 1]):
                 run = at(maps.runs, 4 * r)
                 source, to, bits = at(front, run[0]), at(above, run[1]), run[2]

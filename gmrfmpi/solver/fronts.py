@@ -144,12 +144,7 @@ def _find_runs(tree: Tree, maps: Maps) -> None:
                 bits |= 1 << (maps.relative[start + row] % LANES)
                 row += 1
             if count < runs.shape[0]:
-                runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (
-                    source,
-                    block_at(block),
-                    bits,
-                    row,
-                )
+                runs[count, 0], runs[count, 1], runs[count, 2], runs[count, 3] = (source, block_at(block), bits, row)
             count += 1
         maps.run_at[s + 1] = count
 

@@ -24,9 +24,7 @@ def _transpose(target: Memory, source: Memory) -> None:
     while span < LANES:
         low = [lane - span + LANES if lane & span else lane for lane in range(LANES)]
         high = [lane + span for lane in low]
-        columns = [
-            columns[c & ~span].shuffle(columns[c | span], high if c & span else low) for c in range(LANES)
-        ]
+        columns = [columns[c & ~span].shuffle(columns[c | span], high if c & span else low) for c in range(LANES)]
         span *= 2
     for c in range(LANES):
         target[c * LANES] = columns[c]
@@ -87,9 +85,7 @@ def invert(
             if parent >= 0:
                 stride = blocks_of(tree.height[parent]) * TILE
                 for lane in range(LANES):
-                    indices[lane] = (
-                        relative[i * LANES + lane] // LANES * stride + relative[i * LANES + lane] % LANES
-                    )
+                    indices[lane] = relative[i * LANES + lane] // LANES * stride + relative[i * LANES + lane] % LANES
                 for j in range(width, (i + 1) * LANES):
                     above = at(fronts, 2 * maps.front_at[parent] + relative[j] * LANES)
                     store(at(sigma, i * blocks * TILE + j * LANES), gather(above, indices))

@@ -49,9 +49,7 @@ class Layout:
         self.team, self.tree, self.nodes, self.owned = team, part.tree, part.nodes, part.owned
         self.size, self.entry_rows = part.nodes.size, pattern.indices.astype(np.uint32)
         self.counters = np.where(part.owned, part.nodes, np.int32(-1))  # for whitened noise
-        self.maps, self.room = index_maps(
-            part.tree, pattern.indptr.astype(np.int64), self.entry_rows, part.separators
-        )
+        self.maps, self.room = index_maps(part.tree, pattern.indptr.astype(np.int64), self.entry_rows, part.separators)
         self.stages = self._stages(part)
         widest = int(part.tree.width.max(initial=0))
         self.fronts, self.scratch = aligned_zeros(self.room), aligned_zeros(TILE)
@@ -60,20 +58,16 @@ class Layout:
 
     def _stages(self, part: Part) -> list[Stage]:
         tree, starts, sizes = part.tree, self.maps.column_at, front_sizes(part.tree)
-        slots = (
-            np.flatnonzero(np.repeat(~self.owned, np.diff(starts))) if part.mail else np.empty(0, np.int64)
-        )
+        slots = np.flatnonzero(np.repeat(~self.owned, np.diff(starts))) if part.mail else np.empty(0, np.int64)
         stages, done = [], 0
         for front, outgoing, peer, tag in part.mail:
             rows = tree.rows[tree.row_at[front] :][: tree.height[front]]
             ends = np.array([self.entry_rows[slots], np.searchsorted(starts, slots, "right") - 1])
             inside = np.isin(ends, rows).all(axis=0) & outgoing
             targets = np.empty(np.count_nonzero(inside), np.int64)
-            locate_entries(*np.searchsorted(rows, ends[:, inside]).copy("C"), targets)
+            locate_entries(np.searchsorted(rows, ends[0, inside]), np.searchsorted(rows, ends[1, inside]), targets)
             room = slice(self.maps.front_at[front], self.maps.front_at[front] + sizes[front])
-            stages.append(
-                Stage(done, front, Exchange(outgoing, peer, tag, rows, room, slots[inside], targets))
-            )
+            stages.append(Stage(done, front, Exchange(outgoing, peer, tag, rows, room, slots[inside], targets)))
             slots, done = slots[~inside], front + outgoing  # an incoming mailbox is then run like any front
         assert slots.size == 0, "an entry lies outside the analysed pattern"
         return [*stages, Stage(done, tree.parent.size, None)]

@@ -1,14 +1,12 @@
-"""A user's symmetric matrix: its checks, and the way from its entries to each rank's values."""
+"""A user's symmetric matrix: its checks and its pattern."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Flags, Floats, Index, Ints, Nodes, Sparse
-from gmrfmpi.compiled import kernel
+from gmrfmpi.arrays import Floats, Ints, Sparse
 from gmrfmpi.errors import InputError
-from gmrfmpi.solver.subdomains import Part
 
 ASYMMETRY = 1e-8  # of √(QᵢᵢQⱼⱼ): more than rounding explains
 LARGEST = 2**31 - 1  # stored entries
@@ -50,9 +48,7 @@ def real_matrix(matrix: Any, name: str) -> Sparse:
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must be a sparse or dense matrix of numbers: {error}") from None
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise InputError(
-            f"{name} must be a matrix of real numbers, not {matrix.ndim}-dimensional {matrix.dtype}."
-        )
+        raise InputError(f"{name} must be a matrix of real numbers, not {matrix.ndim}-dimensional {matrix.dtype}.")
     return matrix.astype(np.float64, copy=False)
 
 
@@ -72,9 +68,7 @@ def square_matrix(matrix: Any) -> Sparse:
 def check_symmetric(matrix: Sparse) -> None:
     entries = matrix.tocoo()
     for p in np.flatnonzero(~np.isfinite(entries.data))[:1]:
-        raise MatrixError(
-            f"the matrix has {entries.data[p]} at ({{}}, {{}}).", entries.row[p], entries.col[p]
-        )
+        raise MatrixError(f"the matrix has {entries.data[p]} at ({{}}, {{}}).", entries.row[p], entries.col[p])
     gaps, scale = (matrix - matrix.T).tocoo(), np.sqrt(abs(matrix.diagonal()))
     wrong = np.flatnonzero(abs(gaps.data) > ASYMMETRY * scale[gaps.row] * scale[gaps.col])
     if wrong.size:
@@ -101,10 +95,22 @@ def symmetric_graph(pattern: Sparse) -> Sparse:
     )
 
 
-def values_on(graph: Sparse, matrix: Sparse) -> Floats:
-    """The values of a sorted CSR matrix at the entries of a sorted CSR pattern that holds its nonzeros."""
-    if np.array_equal(matrix.indptr, graph.indptr) and np.array_equal(matrix.indices, graph.indices):
-        return np.require(matrix.data, requirements=["C", "W"])
+def _laid_out_like(graph: Sparse, matrix: Any) -> bool:
+    """By rows or by columns: for a symmetric matrix the two are the same."""
+    return (
+        getattr(matrix, "format", None) in ("csr", "csc")
+        and (matrix.shape, matrix.dtype) == (graph.shape, np.float64)
+        and np.array_equal(matrix.indptr, graph.indptr)
+        and np.array_equal(matrix.indices, graph.indices)
+    )
+
+
+def values_on(graph: Sparse, matrix: Any) -> Floats:
+    """A symmetric matrix's values at the entries of a sorted CSR pattern that holds its nonzeros."""
+    if _laid_out_like(graph, matrix) or _laid_out_like(graph, matrix := square_matrix(matrix)):
+        return np.require(matrix.data, np.float64, ["C", "W"])
+    if matrix.shape != graph.shape:
+        raise MatrixError(f"the matrix has shape {matrix.shape}, but the one analysed had {graph.shape}.")
     values, slots = np.zeros(graph.nnz), slots_in(graph, matrix)
     for p in np.flatnonzero((slots < 0) & (matrix.data != 0))[:1]:
         raise MatrixError(
@@ -125,73 +131,3 @@ def slots_in(pattern: Sparse, matrix: Sparse) -> Ints:
     known, sought = np.append(keys(pattern), np.iinfo(np.int64).max), keys(matrix)
     slots = np.searchsorted(known, sought)
     return np.where(known[slots] == sought, slots, -1)
-
-
-class Sources(NamedTuple):
-    """For each of a rank's entries, its place and its mirror image's among the whole matrix's values."""
-
-    lower: Index
-    upper: Index
-
-
-def share_of(graph: Sparse, part: Part) -> tuple[Sparse, Sources]:
-    """A rank's pattern: the lower triangle of the columns that it owns."""
-    local = np.full(graph.shape[0], -1, np.int32)
-    local[part.nodes] = np.arange(part.nodes.size)
-    starts, ends = graph.indptr.astype(np.int64), np.zeros(part.nodes.size + 1, np.int64)
-    nothing = np.empty(0, np.uint32)
-    _list_entries(
-        starts,
-        graph.indices,
-        part.nodes,
-        local,
-        part.owned,
-        ends,
-        np.empty(0, np.int32),
-        Sources(nothing, nothing),
-    )
-    column_at = np.cumsum(ends)
-    rows, sources = np.empty(column_at[-1], np.int32), Sources(*np.empty((2, column_at[-1]), np.uint32))
-    _list_entries(
-        starts, graph.indices, part.nodes, local, part.owned, np.append(0, column_at[:-1]), rows, sources
-    )
-    pattern = sp.csc_array(
-        (np.ones(rows.size, bool), rows, column_at.astype(np.int32)), (part.nodes.size,) * 2
-    )
-    return pattern, sources
-
-
-@kernel
-def _list_entries(
-    starts: Ints,
-    columns: Nodes,
-    nodes: Nodes,
-    local: Nodes,
-    owned: Flags,
-    ends: Ints,
-    rows: Nodes,
-    sources: Sources,
-) -> None:
-    """Append each entry to its column j, at ends[j + 1]. With no room in `rows`, only count."""
-    for i in range(nodes.size):
-        for p in range(starts[nodes[i]], starts[nodes[i] + 1]):
-            j = local[columns[p]]
-            if 0 <= j <= i and owned[j]:
-                if rows.size:
-                    low, high = starts[columns[p]], starts[columns[p] + 1] - 1
-                    while low < high:
-                        middle = (low + high) >> 1
-                        low, high = (middle + 1, high) if columns[middle] < nodes[i] else (low, middle)
-                    rows[ends[j + 1]], sources.lower[ends[j + 1]], sources.upper[ends[j + 1]] = i, p, low
-                ends[j + 1] += 1
-
-
-@kernel
-def pick_values(whole: Floats, sources: Sources, values: Floats) -> int:
-    """Fill a rank's values; return how many are not finite, or differ visibly from their mirror images."""
-    doubtful = 0
-    for p in range(values.size):
-        lower, upper = whole[sources.lower[p]], whole[sources.upper[p]]
-        values[p] = 0.5 * (lower + upper)
-        doubtful += not abs(lower - upper) < 1e-12 * min(abs(lower), abs(upper)) + 1e-300
-    return doubtful

@@ -115,12 +115,12 @@ class Memory(Value):
         return Memory(self.builder, self.builder.gep(self.raw, [raw]))
 
     def __getitem__(self, offset: int) -> Vector:
-        return Vector(self.builder, self.builder.load((self + offset)._as_vector(), align=8))
+        return Vector(self.builder, self.builder.load((self + offset).as_vector(), align=8))
 
     def __setitem__(self, offset: int, value: Vector) -> None:
-        self.builder.store(value.raw, (self + offset)._as_vector(), align=8)
+        self.builder.store(value.raw, (self + offset).as_vector(), align=8)
 
-    def _as_vector(self) -> ir.Value:
+    def as_vector(self) -> ir.Value:
         return self.builder.bitcast(self.raw, _VECTOR.as_pointer())
 
     def zero(self) -> Vector:
@@ -219,6 +219,14 @@ def load(source: Memory) -> Vector:
 @unrolled()
 def store(target: Memory, value: Vector) -> None:
     target[0] = value
+
+
+@unrolled()
+def stream(target: Memory, value: Vector) -> None:
+    """Store to an aligned address without reading its cache line first, or keeping it."""
+    builder = target.builder
+    instruction = builder.store(value.raw, target.as_vector(), align=8 * LANES)
+    instruction.set_metadata("nontemporal", builder.module.add_metadata([_INT(1)]))
 
 
 @unrolled()

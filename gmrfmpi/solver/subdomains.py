@@ -15,6 +15,7 @@ from gmrfmpi.solver.analysis import analyse, front_costs, inverse_permutation
 from gmrfmpi.solver.balance import assign_ranks
 from gmrfmpi.solver.fronts import Tree, offsets, whole_blocks
 from gmrfmpi.solver.ordering import elimination_order
+from gmrfmpi.solver.simd import LANES
 
 
 class Mailbox(NamedTuple):
@@ -77,7 +78,7 @@ class Partition:
         crossings, sent = [], Counter[tuple[int, int]]()
         for key in np.unique(keys):
             (parent, sender), children = divmod(int(key), self.size), leaving[keys == key]
-            below = _ranges(tree.row_at[children] + tree.width[children], tree.row_at[children + 1])
+            below = ranges(tree.row_at[children] + tree.width[children], tree.row_at[children + 1])
             sent[sender, owner[parent]] += 1
             crossings.append(
                 _Crossing(sender, parent, children, np.unique(tree.rows[below]), sent[sender, owner[parent]])
@@ -93,9 +94,7 @@ class Partition:
 
         # The subdomain comes first, then the separators; mail leaves as early and is read as late as it can be.
         turn = 3 * (np.arange(count) + count * self._separators)
-        box_turns = [
-            turn[box.children].max() + 1 if box.sender == rank else turn[box.parent] - 1 for box in boxes
-        ]
+        box_turns = [turn[box.children].max() + 1 if box.sender == rank else turn[box.parent] - 1 for box in boxes]
         sequence = np.argsort(np.concatenate([turn[own], np.array(box_turns, np.int64)]), kind="stable")
         place = inverse_permutation(sequence.astype(np.int32))
         renamed = np.full(count + 1, -1, np.int32)
@@ -106,11 +105,9 @@ class Partition:
             outgoing = box.sender == rank
             if outgoing:
                 parent[box.children] = front
-            mail.append(
-                Mailbox(int(front), outgoing, int(owner[box.parent]) if outgoing else box.sender, box.tag)
-            )
+            mail.append(Mailbox(int(front), outgoing, int(owner[box.parent]) if outgoing else box.sender, box.tag))
 
-        def listed(of_own: Ints, of_boxes: list[int]) -> Ints:
+        def listed(of_own: np.ndarray, of_boxes: list[int]) -> np.ndarray:
             return np.concatenate([of_own[own], np.array(of_boxes, of_own.dtype)])[sequence]
 
         held = self.owner == rank
@@ -118,13 +115,9 @@ class Partition:
             held[box.rows] = True
         positions, local = np.flatnonzero(held), np.cumsum(held, dtype=np.uint32) - held
         heights = listed(tree.height, [box.rows.size for box in boxes])
-        box_rows = [
-            np.pad(box.rows, (0, whole_blocks(box.rows.size) - box.rows.size), "edge") for box in boxes
-        ]
-        starts = listed(
-            tree.row_at, list(tree.rows.size + offsets(np.array([rows.size for rows in box_rows]))[:-1])
-        )
-        rows = np.concatenate([tree.rows, *box_rows])[_ranges(starts, starts + whole_blocks(heights))]
+        box_rows = [np.pad(box.rows, (0, -box.rows.size % LANES), "edge") for box in boxes]
+        starts = listed(tree.row_at, list(tree.rows.size + offsets(np.array([rows.size for rows in box_rows]))[:-1]))
+        rows = np.concatenate([tree.rows, *box_rows])[ranges(starts, starts + whole_blocks(heights))]
         piece = Tree(
             parent=listed(parent, [renamed[box.parent] for box in boxes]),
             first=listed(local[tree.first].astype(np.int64), [0] * len(boxes)),
@@ -137,7 +130,7 @@ class Partition:
         return Part(piece, self.order[positions], self.owner[positions] == rank, waiting, sorted(mail))
 
 
-def _ranges(starts: Ints, stops: Ints) -> Ints:
+def ranges(starts: Ints, stops: Ints) -> Ints:
     """The ranges, one after another."""
     ends = offsets(stops - starts)
     return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], stops - starts)

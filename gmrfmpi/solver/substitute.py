@@ -123,9 +123,7 @@ def _subtract_outer(values: list[Vector], column: Memory, X: Memory) -> list[Vec
 
 
 @kernel
-def forward_many(
-    tree: Tree, panel_at: Ints, L: Floats, X: Floats2, scratch: Floats, start: int, stop: int
-) -> None:
+def forward_many(tree: Tree, panel_at: Ints, L: Floats, X: Floats2, scratch: Floats, start: int, stop: int) -> None:
     """X ← L⁻¹X, for X of `LANES` columns."""
     for s in range(start, stop):
         width, column, solved = tree.width[s], at(L, panel_at[s]), at(X, tree.first[s] * LANES)
@@ -166,9 +164,7 @@ def solve_back(X: Pointer, inverse: Pointer, count: int, values: Pointer) -> Non
 
 
 @kernel
-def backward_many(
-    tree: Tree, panel_at: Ints, L: Floats, X: Floats2, scratch: Floats, start: int, stop: int
-) -> None:
+def backward_many(tree: Tree, panel_at: Ints, L: Floats, X: Floats2, scratch: Floats, start: int, stop: int) -> None:
     """X ← L⁻ᵀX, for X of `LANES` columns."""
     for s in range(stop - 1, start - 1, -1):
         width, columns, pivots = tree.width[s], at(L, panel_at[s + 1]), at(X, tree.first[s] * LANES)
@@ -178,9 +174,6 @@ def backward_many(
             columns = at(columns, -min(width, row + LANES) * LANES)
             if row < width:
                 solve_back(
-                    at(pivots, row * LANES),
-                    at(columns, row * LANES),
-                    min(width - row, LANES),
-                    gather_tile(X, rows),
+                    at(pivots, row * LANES), at(columns, row * LANES), min(width - row, LANES), gather_tile(X, rows)
                 )
             push_back(pivots, columns, min(row, width), gather_tile(X, rows))

@@ -17,10 +17,7 @@ import numpy as np
 from harness import BIN, environment, print_table
 from matrices import lattice_adjacency
 
-FIELDS = {
-    "besagproper": ({"shift": 0.05, "sd": 1}, 1.0),
-    "matern": ({"range": 20, "sd": 1}, 2.0),
-}  # aim in GB
+FIELDS = {"besagproper": ({"shift": 0.05, "sd": 1}, 1.0), "matern": ({"range": 20, "sd": 1}, 2.0)}  # aim in GB
 COMPILE_AIM, START_AIM = 40.0, 2.5  # seconds
 Measure = tuple[str, float, float]  # what, its value, the aim
 
@@ -61,9 +58,7 @@ def small_fit(folder: Path) -> dict[str, Any]:
     lines = [[node + 1, int(row.sum()), *np.flatnonzero(row) + 1] for node, row in enumerate(neighbours)]
     (folder / "areas.graph").write_text("".join(" ".join(map(str, line)) + "\n" for line in [[100], *lines]))
     counts = np.random.default_rng(1).binomial(30, np.linspace(0.2, 0.6, 100))
-    (folder / "areas.csv").write_text(
-        "area,y,n\n" + "".join(f"{i},{y},30\n" for i, y in enumerate(counts, 1))
-    )
+    (folder / "areas.csv").write_text("area,y,n\n" + "".join(f"{i},{y},30\n" for i, y in enumerate(counts, 1)))
     return {
         "data": "areas.csv",
         "formula": "y ~ 1",
@@ -107,9 +102,7 @@ def main() -> None:
     rows = []
     for name in options.cases:
         with tempfile.TemporaryDirectory() as folder:
-            rows += [
-                [what, value, aim, value / aim] for what, value, aim in cases[name](Path(folder), options)
-            ]
+            rows += [[what, value, aim, value / aim] for what, value, aim in cases[name](Path(folder), options)]
     print_table("Footprint of gmrf-sample", ["quantity", "measured", "aim", "measured ÷ aim"], rows)
 
 

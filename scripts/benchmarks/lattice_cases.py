@@ -43,9 +43,7 @@ CASES = {
 def simulate(case: Case, shrink: int) -> Data:
     """The same data on every call. `shrink` divides the side, and keeps the trials per observed cell."""
     rng, side = np.random.default_rng(1), case.side // shrink
-    path = 2 - 2 * np.cos(
-        np.pi * np.arange(side) / side
-    )  # a path's eigenvalues; its eigenvectors are cosines
+    path = 2 - 2 * np.cos(np.pi * np.arange(side) / side)  # a path's eigenvalues; its eigenvectors are cosines
     field = idctn(rng.standard_normal((side, side)) / np.sqrt(path[:, None] + path + SHIFT), norm="ortho")
     cells = np.sort(rng.choice(side**2, min(case.cells, side**2), replace=False))
     each, extra = divmod(case.trials, case.cells)

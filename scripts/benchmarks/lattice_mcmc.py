@@ -61,17 +61,8 @@ def main() -> None:
         figures = baseline.ess, baseline.rate, credited, np.median(rates), np.min(rates)
         rows.append([case.title + suffix, *figures, np.median(rates) / credited])
     print_table(
-        "Least bulk ESS per second. Where the baseline does not mix, it is credited with its 200×200 "
-        "one-trial figure.",
-        [
-            "data",
-            "baseline's ESS",
-            "baseline",
-            "credited",
-            "gmrfmpi, median",
-            "worst seed",
-            "median ÷ credited",
-        ],
+        "Least bulk ESS per second. Where the baseline does not mix, it is credited with its 200×200 one-trial figure.",
+        ["data", "baseline's ESS", "baseline", "credited", "gmrfmpi, median", "worst seed", "median ÷ credited"],
         rows,
     )
 

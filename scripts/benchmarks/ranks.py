@@ -38,9 +38,7 @@ def time_refactor(side: int, repeats: int) -> list[float] | None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--ranks", nargs="+", type=int, default=[2], help="the counts to compare with one rank"
-    )
+    parser.add_argument("--ranks", nargs="+", type=int, default=[2], help="the counts to compare with one rank")
     parser.add_argument("--side", type=int, default=1000)
     parser.add_argument("--repeats", type=int, default=15)
     options = parser.parse_args()

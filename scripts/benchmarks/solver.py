@@ -49,10 +49,7 @@ def time_library(kind: type[Factoriser], matrix: str, shrink: int) -> Seconds:
     best: Seconds = {}
     for setting in kind.settings:
         seconds = time_tasks(kind(problem, *setting), problem.changed(), z)
-        log(
-            f"{matrix}, {' '.join([kind.__name__, *setting])}:",
-            *(x for item in seconds.items() for x in item),
-        )
+        log(f"{matrix}, {' '.join([kind.__name__, *setting])}:", *(x for item in seconds.items() for x in item))
         best = {task: min(value, best.get(task, inf)) for task, value in seconds.items()}
     return best
 
@@ -71,9 +68,7 @@ def report(task: str, results: dict[str, dict[str, Seconds]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=MATRICES, default=list(MATRICES))
-    parser.add_argument(
-        "--libraries", nargs="+", choices=PEERS, default=list(PEERS), help="the peers to time"
-    )
+    parser.add_argument("--libraries", nargs="+", choices=PEERS, default=list(PEERS), help="the peers to time")
     parser.add_argument("--shrink", type=int, default=1, help="divide each side by this, for a trial run")
     options = parse_with_peers(parser)
     contenders = {name: (options.peers, PEERS[name]) for name in options.libraries}

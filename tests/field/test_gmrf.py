@@ -30,23 +30,13 @@ def cases():
     pair = sp.block_diag([lattice_laplacian(4), lattice_laplacian(5)])
     return {
         "free": (proper, rng.standard_normal(70), np.zeros((1, 70)), 0.0),
-        "constrained": (
-            proper,
-            rng.standard_normal(70),
-            rng.standard_normal((5, 70)),
-            rng.standard_normal(5),
-        ),
+        "constrained": (proper, rng.standard_normal(70), rng.standard_normal((5, 70)), rng.standard_normal(5)),
         "fixed nodes": (proper, 1.0, np.eye(70)[[3, 40]], [2.0, -1.0]),
         "intrinsic": (besag, rng.standard_normal(99), np.ones(99), 3.0),
         "redundant": (besag, 0.0, np.ones((3, 99)) * [[1], [2], [0]], [1.0, 2.0, 0.0]),
         "two null directions": (second.T @ second, 0.0, np.vander(np.arange(40.0), 2).T, 0.0),
         "components": (parts, rng.standard_normal(n), sums, 0.0),
-        "border": (
-            bordered,
-            rng.standard_normal(n + 2),
-            sp.hstack([sums, sp.csr_array((30, 2))]),
-            np.arange(30.0),
-        ),
+        "border": (bordered, rng.standard_normal(n + 2), sp.hstack([sums, sp.csr_array((30, 2))]), np.arange(30.0)),
         "unlucky pins": (pair, 0.0, np.array([[1.0] * 4 + [0.1] * 5, [1.0] + [0.0] * 8]), 0.0),
         "empty node": (sp.diags_array([1.0, 0.0]), 0.0, [0.0, 1.0], 2.0),
     }
@@ -64,9 +54,7 @@ def matches(field, mean, covariance, logdet, dimension, root=True):
         np.testing.assert_allclose(square_root.T @ square_root, covariance, **close)
         np.testing.assert_allclose(variances, covariance.diagonal(), **close)
         np.testing.assert_allclose(field.mean, mean, rtol=0, atol=1e-8)
-        squares = np.einsum(
-            "ij,jk,ik->i", x - mean, np.linalg.pinv(covariance, 1e-12, hermitian=True), x - mean
-        )
+        squares = np.einsum("ij,jk,ik->i", x - mean, np.linalg.pinv(covariance, 1e-12, hermitian=True), x - mean)
         np.testing.assert_allclose(density, (logdet - dimension * np.log(2 * np.pi) - squares) / 2, atol=1e-5)
 
 
@@ -81,10 +69,7 @@ def check(name, comm=None):
     rng = np.random.default_rng(5)
     for count in (2, 40):  # as a low-rank change, and as a new precision
         A = sp.vstack(
-            [
-                rng.random((2, Q.shape[0])),
-                sp.random_array((count, Q.shape[0]), density=2 / Q.shape[0], rng=rng),
-            ]
+            [rng.random((2, Q.shape[0])), sp.random_array((count, Q.shape[0]), density=2 / Q.shape[0], rng=rng)]
         ).tocsr()
         y, sd = rng.standard_normal(count + 2), np.append(0.0, rng.uniform(0.1, 1, count + 1))
         noisy = A[1:].toarray() / sd[1:, None]

@@ -72,10 +72,7 @@ def matern(**keys):
         ({"terms": {"f": {}}}, "terms.f.model: this is required. The choices are: besag, matern."),
         ({"terms": {"f": 3}}, "terms.f: should be a mapping of keys to values; found 3."),
         ({"family": "poison"}, "family.name: poison is not known. Did you mean poisson?"),
-        (
-            {"family": {"name": "poisson", "exposur": "E"}},
-            "family.exposur: unknown key. Did you mean exposure?",
-        ),
+        ({"family": {"name": "poisson", "exposur": "E"}}, "family.exposur: unknown key. Did you mean exposure?"),
         (
             {"terms": {"f": {"model": "besag", "sd": {"pc": {"abov": 1}}}}},
             "terms.f.sd.pc.abov: unknown key. Did you mean above?",

@@ -77,8 +77,7 @@ def test_letter_case_decides_only_between_two_columns(write):
 
 
 @pytest.mark.parametrize(
-    "levels",
-    [["-2", "-1", "0.5", "2", "10"], ["a2", "A10", "b", "None"], ["01", "1", "2"], ["False", "True"]],
+    "levels", [["-2", "-1", "0.5", "2", "10"], ["a2", "A10", "b", "None"], ["01", "1", "2"], ["False", "True"]]
 )
 def test_levels_sort_naturally_whatever_the_row_order(levels):
     for seed in range(3):

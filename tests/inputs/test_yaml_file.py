@@ -75,9 +75,7 @@ def test_bad_files_are_refused(write, message):
         read_yaml(write("c.yaml", REFUSED[message]))
 
 
-@pytest.mark.parametrize(
-    "override", ["seed", "=1", "a..b=1", "a=[1", "a=!!set {}", "terms.county.lattice.2=1"]
-)
+@pytest.mark.parametrize("override", ["seed", "=1", "a..b=1", "a=[1", "a=!!set {}", "terms.county.lattice.2=1"])
 def test_bad_overrides_are_refused(write, override):
     with pytest.raises(InputError, match=r"^--set "):
         read_yaml(write("c.yaml", CONFIG), [override])

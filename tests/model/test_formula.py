@@ -74,9 +74,7 @@ def test_there_may_be_no_fixed_effects(formula):
 def test_columns_may_have_any_name():
     names = ["C", "I", "E", "scale", "np", "CNTY.ID", "my age", "lambda"]
     data = {name: [k + 1.0, k + 2.0] for k, name in enumerate(names)}
-    found = design(
-        "`my age` ~ 0 + C + I(I * E) + scale(scale) + np + log(CNTY.ID) + I(`my age`) + lambda", data
-    )
+    found = design("`my age` ~ 0 + C + I(I * E) + scale(scale) + np + log(CNTY.ID) + I(`my age`) + lambda", data)
     assert found.response == "my age"
     assert_allclose(found.X.toarray()[0], [1, 6, -(0.5**0.5), 5, np.log(6), 7, 8])
     assert design("E ~ C(C) + CNTY.ID", data).names == ["Intercept", "C(C)[T.2]", "CNTY.ID"]

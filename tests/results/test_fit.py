@@ -126,9 +126,7 @@ def test_run_json_is_strict(tmp_path):
 def test_arviz_reads_it(fit, saved, source):
     data = arviz.from_netcdf(saved / "posterior.nc") if source == "file" else fit.to_arviz()
     terms, draws = fit.posterior.terms, data["posterior"]
-    np.testing.assert_array_equal(
-        draws["county"].sel(county_id="01001"), terms["county"].tracked_draws[..., 1]
-    )
+    np.testing.assert_array_equal(draws["county"].sel(county_id="01001"), terms["county"].tracked_draws[..., 1])
     np.testing.assert_array_equal(draws["I(a %2F b)"], fit.posterior.scalars["I(a / b)"])
     assert draws["a%2F$b_$"].shape == (2, 60, 4, 3)
     assert data["term_sd"]["field"].sel(field_row=1, field_col=2) == terms["field"].sd[6]

@@ -24,13 +24,7 @@ def scotland(graph):
 
 # data, formula, family, priors, term
 CASES = {
-    "lowbwt_logit": (
-        "lowbwt/lowbwt.csv",
-        "LOW ~ AGE + LWT + C(RACE) + SMOKE + HT + UI + FTV",
-        "binomial",
-        VAGUE,
-        None,
-    ),
+    "lowbwt_logit": ("lowbwt/lowbwt.csv", "LOW ~ AGE + LWT + C(RACE) + SMOKE + HT + UI + FTV", "binomial", VAGUE, None),
     "ohio_iid": (
         "ohio/ohio.csv",
         "resp ~ age + smoke",
@@ -128,7 +122,8 @@ def compare(shared, case, fit):
     gap = abs(ours["mean"] - reference["mean"]) / np.hypot(ours["mcse_mean"], reference["mcse_mean"])
     ratio = abs(ours["sd"] / reference["sd"] - 1)
     print(
-        f"{case}: mean gap {gap.max():.2f} MCSE, sd gap {ratio.max():.1%}, ESS {ours['ess_bulk'].min():.0f}, R-hat {ours['r_hat'].max():.4f}"
+        f"{case}: mean gap {gap.max():.2f} MCSE, sd gap {ratio.max():.1%}, "
+        f"ESS {ours['ess_bulk'].min():.0f}, R-hat {ours['r_hat'].max():.4f}"
     )
     assert gap.max() <= 4, f"the mean of {gap.idxmax()} is {gap.max():.1f} MCSE off"
     assert ratio.max() <= 0.05, f"the sd of {ratio.idxmax()} is {ratio.max():.1%} off"

@@ -71,13 +71,7 @@ def test_narrow_vectors(tmp_path):
         f"import runpy; runpy.run_path({__file__!r})['every_pattern'](__import__('mpi4py.MPI').MPI.COMM_WORLD)"
     )
     done = launch(
-        0,
-        sys.executable,
-        "-c",
-        code,
-        NUMBA_CPU_NAME="generic",
-        NUMBA_CPU_FEATURES="",
-        NUMBA_CACHE_DIR=str(tmp_path),
+        0, sys.executable, "-c", code, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=str(tmp_path)
     )
     assert done.returncode == 0, done.stderr
 

@@ -49,9 +49,10 @@ class Sampler:
         theta = model.hyperparameters(chain.u)
         fit = approximate(model, theta, chain.sites, self.gaussians[0])
         if fit is None:
+            where = f", at {model.describe(theta)}" if model.free else ""
             raise InputError(
-                f"chain {chain.number} ran off to where the posterior is flat{(theta.free and ', at ') or ''}{model.describe(theta)}. "
-                "With flat priors, data that are separated or all zero in a group leave it improper: use normal priors."
+                f"chain {chain.number} ran off to where the posterior is flat{where}. With flat priors, data that "
+                "are separated or all zero in a group leave it improper: use normal priors."
             )
         self.position = Position.at(model, fit, chain.v)
         self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
@@ -82,6 +83,4 @@ class Sampler:
         )
 
         chain.steps, chain.u, chain.v = chain.steps + 1, self.position.fit.theta.u, self.position.v
-        return Report(
-            field_chance, hyper_chance, 0 if model.family.is_gaussian else min(leaps, MOST_LEAPS), failed
-        )
+        return Report(field_chance, hyper_chance, 0 if model.family.is_gaussian else min(leaps, MOST_LEAPS), failed)

@@ -44,9 +44,7 @@ def _chance(log_ratio: float) -> float:
 
 
 @kernel
-def _kick_and_turn(
-    v: Floats, p: Floats, force: Floats, kick: float, angle: float, centre: Floats, out: Floats
-) -> None:
+def _kick_and_turn(v: Floats, p: Floats, force: Floats, kick: float, angle: float, centre: Floats, out: Floats) -> None:
     cos, sin = math.cos(angle), math.sin(angle)
     for i in range(v.size):
         momentum = p[i] + kick * force[i]
@@ -81,12 +79,13 @@ def move_field(
 def move_hyperparameters(
     model: LocalModel, start: Position, u: Floats, correction: float, uniform: float, spare: Gaussian
 ) -> tuple[Position, float | None]:
-    """Metropolis to u with v held. `correction` is log q(back) − log q(forth). The chance is None if the factorisation fails."""
+    """Metropolis to u with v held. The chance is None if the factorisation fails.
+
+    `correction` is log q(back) − log q(forth).
+    """
     fit = approximate(model, model.hyperparameters(u), start.fit.sites, spare)
     if fit is None:
         return start, None
     end = Position.at(model, fit, start.v)
-    chance = _chance(
-        model.team.total(end.own_log_z - start.own_log_z + end.own_log_w - start.own_log_w) + correction
-    )
+    chance = _chance(model.team.total(end.own_log_z - start.own_log_z + end.own_log_w - start.own_log_w) + correction)
     return end if model.team.broadcast(uniform < chance) else start, chance

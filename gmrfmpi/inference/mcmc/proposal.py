@@ -25,8 +25,8 @@ class Proposal(NamedTuple):
 
     @classmethod
     def fitted(cls, centre: Floats, covariance: Floats2) -> "Proposal":
-        root = np.linalg.cholesky(covariance)
-        return cls(centre, root, np.linalg.inv(root))
+        root = np.linalg.cholesky(covariance).astype(np.float64)
+        return cls(centre, root, np.linalg.inv(root).astype(np.float64))
 
     def normals_needed(self) -> int:
         return 2 * self.centre.size + FREEDOM
@@ -35,7 +35,7 @@ class Proposal(NamedTuple):
         """The new u, and log q(back) − log q(forth)."""
         noise, spare = normals[: u.size], normals[u.size :]
         if uniform < FROM_PRIOR:
-            return noise, (noise @ noise - u @ u) / 2
+            return noise, float(noise @ noise - u @ u) / 2
         width = WIDENING if uniform < FROM_PRIOR + WIDE else 1.0
         old = self.inverse_root @ (u - self.centre) / width
         before = FREEDOM + old @ old

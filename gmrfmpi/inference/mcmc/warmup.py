@@ -24,9 +24,7 @@ def start_chain(sampler: Sampler, mode: Mode, number: int) -> Chain:
     model, size = sampler.model, mode.u.size
     away = 2 * mode.root @ Stream(sampler.seed, number, 2).normals(0, np.arange(size, dtype=np.int32))
     for spread in (1.0, 0.3, 0.0):
-        if fit := conditional_mode(
-            model, model.team.broadcast(mode.u + spread * away), mode.x, sampler.gaussians[0]
-        ):
+        if fit := conditional_mode(model, model.team.broadcast(mode.u + spread * away), mode.x, sampler.gaussians[0]):
             break
     assert fit, "the mode itself was factored before"
     proposal = Proposal.fitted(mode.u, mode.root @ mode.root.T)
@@ -38,28 +36,20 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
     model, history = sampler.model, np.empty((steps, chain.u.size))
     for end in (round(share * steps) for share in WINDOW_ENDS):
         sampler.take_up(chain)
-        start, x, slope, weight = chain.steps, 0.0, 0.0, 0.0
+        start, sites = chain.steps, chain.sites
+        x, slope, weight = np.zeros_like(sites.x0), np.zeros_like(sites.eta0), np.zeros_like(sites.eta0)
         for count in range(1, end - start + 1):
             report, rate = sampler.step(), 1 / math.sqrt(count + (3 if end < steps else 30))
-            chain.leap = min(
-                chain.leap * math.exp(rate * (report.field_acceptance - FIELD_TARGET)), LONGEST_LEAP
-            )
-            chain.turn = min(
-                chain.turn * math.exp(rate * (report.hyper_acceptance - HYPER_TARGET)), WIDEST_TURN
-            )
+            chain.leap = min(chain.leap * math.exp(rate * (report.field_acceptance - FIELD_TARGET)), LONGEST_LEAP)
+            chain.turn = min(chain.turn * math.exp(rate * (report.hyper_acceptance - HYPER_TARGET)), WIDEST_TURN)
             history[chain.steps - 1], position = chain.u, sampler.position
             if end < steps:
-                gradient, curvature = derivatives(
-                    model, position.fit.theta, chain.sites.eta0 + position.shift
-                )
+                gradient, curvature = derivatives(model, position.fit.theta, sites.eta0 + position.shift)
                 x, slope, weight = x + position.delta, slope + gradient, weight + curvature
             yield chain.steps
         if end < steps:
-            # Mean gradient and curvature are the variational update of the sites, here under the exact posterior.
-            means = (np.asarray(total / (end - start)) for total in (x, slope, weight))
-            chain.sites = Sites.at(
-                model, chain.sites.x0 + next(means), next(means), np.maximum(next(means), 0.0)
-            )
+            # Mean gradient and curvature: the variational update of the sites, but under the exact posterior.
+            chain.sites = Sites.at(model, sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0))
             chain.proposal = model.team.broadcast(_refitted(chain.proposal, history[end // 5 : end]))
 
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from gmrfmpi.inputs.settings import Settings
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.priors import Parameter
 
-Values = Mapping[str, float]
+Values = Mapping[str, Any]  # the family's own parameters: numbers, or columns with one for each draw
 
 
 class Observations(NamedTuple):
@@ -73,10 +73,7 @@ class Family(Settings):
 
 def require_counts(table: Table, column: str, values: Floats) -> None:
     table.require(
-        (values >= 0) & (values == np.round(values)),
-        column,
-        "is not a count",
-        "Give whole numbers, 0 or more.",
+        (values >= 0) & (values == np.round(values)), column, "is not a count", "Give whole numbers, 0 or more."
     )
 
 

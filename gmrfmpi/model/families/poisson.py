@@ -21,9 +21,7 @@ class Poisson(Family):
     def sizes(self, table: Table, response: str, y: Floats, missing: Flags) -> Floats:
         exposure = size_column(table, self.exposure, missing)
         require_counts(table, response, y)
-        table.require(
-            exposure >= 0, str(self.exposure), "is negative", "Give the exposure itself, not its logarithm."
-        )
+        table.require(exposure >= 0, str(self.exposure), "is negative", "Give the exposure itself, not its logarithm.")
         table.require((exposure > 0) | (y == 0), response, f"is impossible where {self.exposure} is 0")
         return exposure
 

@@ -44,9 +44,7 @@ def _listed(given: Any) -> Any:
 FileOrMatrix = Annotated[
     File,
     WrapValidator(_file_or_matrix),
-    PlainSerializer(
-        lambda given: str(given) if isinstance(given, PathLike) else f"a matrix of shape {given.shape}"
-    ),
+    PlainSerializer(lambda given: str(given) if isinstance(given, PathLike) else f"a matrix of shape {given.shape}"),
 ]
 Columns = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
 Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed), Field(min_length=1, max_length=3)]
@@ -112,9 +110,7 @@ class Term(Settings):
         if any(low >= high for low, high in self.bounds or ()):
             raise ValueError("write `bounds` as [[least x, greatest x], [least y, greatest y]]")
         if math.prod(self.lattice or ()) > MOST_CELLS:
-            raise ValueError(
-                f"the lattice has {math.prod(self.lattice or ()):,} cells; the limit is {MOST_CELLS:,}"
-            )
+            raise ValueError(f"the lattice has {math.prod(self.lattice or ()):,} cells; the limit is {MOST_CELLS:,}")
         return self
 
     def domain(self, name: str, table: Table | None) -> Domain:
@@ -122,21 +118,13 @@ class Term(Settings):
             raise InputError(f"`{self.model}` needs a `lattice`, such as [100, 100].")
         if self.coords and table:
             return domains.on_coordinates(self.lattice, self.bounds, table, self.coords, self.smooth)
-        lattice = (
-            domains.bounded(self.lattice, self.bounds) if self.bounds else Lattice.of_cells(self.lattice)
-        )
-        return (
-            domains.on_cells(lattice, table, self.index or [name])
-            if table
-            else Domain(self.lattice, None, lattice)
-        )
+        lattice = domains.bounded(self.lattice, self.bounds) if self.bounds else Lattice.of_cells(self.lattice)
+        return domains.on_cells(lattice, table, self.index or [name]) if table else Domain(self.lattice, None, lattice)
 
     def column(self, name: str) -> str:
         """The column of IDs."""
         if self.index and len(self.index) > 1:
-            raise InputError(
-                f"`index` names {len(self.index)} columns, but only a lattice takes more than one."
-            )
+            raise InputError(f"`index` names {len(self.index)} columns, but only a lattice takes more than one.")
         return self.index[0] if self.index else name
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
@@ -166,8 +154,4 @@ class ArealTerm(Term):
     def domain(self, name: str, table: Table | None) -> Domain:
         if (self.graph is None) == (self.lattice is None):
             raise InputError(f"`{self.model}` needs either a `graph` or a `lattice`.")
-        return (
-            super().domain(name, table)
-            if self.lattice
-            else domains.on_graph(self.graph, table, self.column(name))
-        )
+        return super().domain(name, table) if self.lattice else domains.on_graph(self.graph, table, self.column(name))

@@ -36,9 +36,7 @@ def intrinsic_block(domain: Domain, scale: bool) -> Block:
         R = sp.diags_array(np.exp(np.bincount(component, np.log(variances)) / sizes)[component]) @ R
     notes = []
     if np.count_nonzero(joined) > 1:
-        notes.append(
-            f"components of {listing(sorted(sizes[joined].tolist(), reverse=True))} areas each sum to zero."
-        )
+        notes.append(f"components of {listing(sorted(sizes[joined].tolist(), reverse=True))} areas each sum to zero.")
     if islands.any() and domain.graph:
         notes.append(
             f"areas with no neighbours are independent N(0, sd²): {listing(domain.graph.ids[islands].tolist())}."

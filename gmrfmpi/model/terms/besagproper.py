@@ -36,6 +36,4 @@ class BesagProper(ArealTerm):
     def block(self, domain: Domain) -> Block:
         laplacian, fixed = domain.laplacian(), isinstance(self.shift, float)
         shifted = None if fixed else Lattice.of_cells(domain.shape) if domain.lattice else laplacian
-        return Block(
-            [laplacian, sp.eye_array(domain.size, format="csr")], Shifted(domain.size, fixed), shifted=shifted
-        )
+        return Block([laplacian, sp.eye_array(domain.size, format="csr")], Shifted(domain.size, fixed), shifted=shifted)

@@ -27,9 +27,7 @@ class Generic(Term):
 
     @cached_property
     def _matrix(self) -> Sparse:
-        matrix = square_matrix(
-            read_matrix(self.precision) if isinstance(self.precision, Path) else self.precision
-        )
+        matrix = square_matrix(read_matrix(self.precision) if isinstance(self.precision, Path) else self.precision)
         check_symmetric(matrix)
         return matrix
 

@@ -49,9 +49,7 @@ class Matern(Term):
 
     def domain(self, name: str, table: Table | None) -> Domain:
         if self.lattice and min(self.lattice) < 2:
-            raise InputError(
-                "`matern` needs at least 2 cells along each axis. For a line, write `lattice: [n]`."
-            )
+            raise InputError("`matern` needs at least 2 cells along each axis. For a line, write `lattice: [n]`.")
         return super().domain(name, table)
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
@@ -66,7 +64,5 @@ class Matern(Term):
         assert domain.lattice
         D = domain.lattice.laplacian()
         return Block(
-            [sp.eye_array(domain.size, format="csr"), D, D @ D],
-            Whittle(domain.lattice),
-            shifted=domain.lattice,
+            [sp.eye_array(domain.size, format="csr"), D, D @ D], Whittle(domain.lattice), shifted=domain.lattice
         )
