@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """Bad input. The message says what is wrong, where, and what to do."""
+
+
+class UntrustedFitWarning(UserWarning):
+    """The chains did not converge, or part of the posterior was out of reach."""

@@ -73,5 +73,7 @@ def _run(arguments: argparse.Namespace, comm: Any) -> int:
         return DONE
     result = run_fit(config, config.data, world, progress, arguments.overwrite, arguments.dry_run)
     if result:
-        print(f"{result}\nThe results are in {config.output}", flush=True)
+        print(f"{result.table()}\nThe results are in {config.output}", flush=True)
+        if result.problems:
+            progress.note("\n  ".join(["gmrf-sample: these results should not be trusted.", *result.problems]))
     return world.broadcast(UNTRUSTED if result and result.problems else DONE)

@@ -41,6 +41,14 @@ def conditional_mode(model: LocalModel, u: Floats, x: Floats, gaussian: Gaussian
     return None
 
 
+def log_posterior(model: LocalModel, fit: Approximation) -> float:
+    """Laplace's log p(θ | y), up to a constant, from the result of `conditional_mode`."""
+    shift = np.zeros(fit.sites.eta0.size)
+    own = own_log_z(model, fit, fit.sites.x0, shift, float(fit.centre @ fit.centre))
+    total = model.team.total(own + own_log_weight(model, fit, shift))
+    return total if math.isfinite(total) else -math.inf
+
+
 class Mode(NamedTuple):
     u: Floats
     x: Floats
@@ -72,10 +80,7 @@ class _Search:
         fit = conditional_mode(self.model, self.model.team.broadcast(u), self.x, self.gaussian)
         if fit is None:
             return -math.inf, self.x
-        shift = np.zeros(fit.sites.eta0.size)
-        own = own_log_z(self.model, fit, fit.sites.x0, shift, float(fit.centre @ fit.centre))
-        height = self.model.team.total(own + own_log_weight(self.model, fit, shift))
-        return height if math.isfinite(height) else -math.inf, fit.sites.x0
+        return log_posterior(self.model, fit), fit.sites.x0
 
     def stride(self, u: Floats, step: Floats) -> Floats:
         """How far a step in u moves each hyperparameter's logarithm or logit."""

@@ -156,6 +156,7 @@ class Parameter(NamedTuple):
     def log_prior(self, u: float) -> float:
         return u if self.setting == Prior("flat") else -u * u / 2
 
+    @np.errstate(all="ignore")  # the search starts far out in both tails
     def coordinate(self, value: float) -> float:
         """The u of a value, or the nearest that floating point allows."""
         low, high = -1e4, 1e4

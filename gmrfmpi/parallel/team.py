@@ -115,6 +115,13 @@ class Team:
         else:
             self.send(value, 0)
 
+    def digest(self, value: Any, use: Callable[[Iterator[Any]], T]) -> T:
+        """use(each rank's value) on the root, which must read them all. The others rest meanwhile, and get None."""
+        values = self.each(value)
+        result = use(values) if self.is_root else next(values, None)
+        self.rest()
+        return result  # type: ignore[return-value]
+
     def on_root(self, work: Callable[[], T]) -> T:
         """Run `work` on the root, which alone gets its result. If it fails, every rank raises."""
         return self.together(work if self.is_root else lambda: None)  # type: ignore[return-value]

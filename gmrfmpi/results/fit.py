@@ -80,6 +80,10 @@ class Fit:
             write_run(staging, self.run)
 
     def __repr__(self) -> str:
+        return "\n".join([self.table(), *(f"Problem: {problem}" for problem in self.problems)])
+
+    def table(self) -> str:
+        """The fixed effects and hyperparameters, as text."""
         scalars, terms = self.posterior.scalars, self.posterior.terms
         lines = [f"Fit to {len(self.fitted):,} rows"]
         for draws in [*scalars.values(), *(term.tracked_draws for term in terms.values())][:1]:
@@ -90,7 +94,7 @@ class Fit:
             lines.append(table.to_string(float_format="{:.4g}".format, formatters=formats, max_rows=40))
         for name, term in terms.items():
             lines.append(f"{name}: {' × '.join(map(str, term.shape))} levels, {len(term.tracked)} tracked")
-        return "\n".join(lines + [f"Problem: {problem}" for problem in self.problems])
+        return "\n".join(lines)
 
     @cached_property
     def _summary(self) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The root's side of recording: the ranks' traces and tallies, put together as a posterior."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,21 +10,11 @@ from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
 from gmrfmpi.model.assembly import Component, Model
 from gmrfmpi.model.priors import Prior
 from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
-from gmrfmpi.run.recorder import STATISTICS, Keeping, Tally, Trace
+from gmrfmpi.run.recorder import STATISTICS, Findings, Keeping, Trace
 
 TRACKED_WHOLE, TRACKED_SUBSET = 4000, 500  # levels of one term
 THINNED_BYTES, THINNED_DRAWS = 100_000_000, 250  # in all; of each chain
 BATCH_VALUES = 1 << 16
-
-
-class Findings(NamedTuple):
-    """What a rank has at the end."""
-
-    part: int  # its rank in its team
-    level_numbers: Ints
-    row_numbers: Ints
-    tally: Tally
-    thinned: dict[int, list[Floats]]
 
 
 def _spread_out(size: int, most: int | None) -> Ints:

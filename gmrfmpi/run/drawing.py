@@ -57,7 +57,6 @@ def draw_field(config: FieldConfig, world: Team, progress: Progress, overwrite: 
     """Collective."""
     start, folder, term = time.perf_counter(), config.output, config.field
     assert folder
-    progress.note(banner(world))
     world.on_root(lambda: None if dry_run else check_output(folder, overwrite))
     compile_once(world)
     with term.blamed("field"):
@@ -70,6 +69,8 @@ def draw_field(config: FieldConfig, world: Team, progress: Progress, overwrite: 
         world.broadcast(checked_seed(config.seed)),
         time.perf_counter(),
     )
+
+    progress.note(banner(world))
 
     def record() -> dict[str, Any]:
         now = time.perf_counter()

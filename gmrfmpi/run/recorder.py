@@ -64,6 +64,16 @@ class Tally(NamedTuple):
         ]
 
 
+class Findings(NamedTuple):
+    """What a rank has at the end."""
+
+    part: int  # its rank in its team
+    level_numbers: Ints
+    row_numbers: Ints
+    tally: Tally
+    thinned: dict[int, list[Floats]]
+
+
 class Recorder:
     """Its methods are collective in the chain's team."""
 
@@ -119,6 +129,9 @@ class Recorder:
     def take_traces(self) -> list[Trace]:
         traces, self.traces = self.traces, []
         return traces
+
+    def findings(self) -> Findings:
+        return Findings(self.team.rank, self.share.level_numbers, self.share.row_numbers, self.tally, self.thinned)
 
     def _summarise(self, chain: int, first: int) -> None:
         values, averages, owns, scalars = zip(*self._pending, strict=True)

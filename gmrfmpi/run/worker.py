@@ -8,7 +8,7 @@ from gmrfmpi.inference.mcmc.warmup import start_chain, warm_up
 from gmrfmpi.model.distribution import Share
 from gmrfmpi.model.local import LocalModel
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.run.recorder import Keeping, Recorder
+from gmrfmpi.run.recorder import Keeping, Recorder, Trace
 
 
 class Worker:
@@ -28,7 +28,7 @@ class Worker:
                     self.recorder.rehearse(self.sampler.position)
                 advance(1)
 
-    def sample(self, first: int, stop: int, advance: Callable[[int], None]) -> None:
+    def sample(self, first: int, stop: int, advance: Callable[[int], None]) -> list[Trace]:
         """Make and record each chain's draws `first` to `stop`."""
         for chain in self.chains:
             self.sampler.take_up(chain)
@@ -36,3 +36,4 @@ class Worker:
                 report = self.sampler.step()
                 self.recorder.add(chain.number, draw, self.sampler.position, report, last=draw + 1 == stop)
                 advance(1)
+        return self.recorder.take_traces()
