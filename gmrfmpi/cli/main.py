@@ -30,7 +30,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--set", action="append", default=[], metavar="KEY.PATH=VALUE", help="change one setting")
     parser.add_argument("--output", type=Path, metavar="DIR", help="write here, whatever the config says")
     parser.add_argument("--overwrite", action="store_true", help="replace a finished result")
-    parser.add_argument("--dry-run", action="store_true", help="check the config and its files, and write nothing")
+    parser.add_argument(
+        "--dry-run",
+        action="store_true",
+        help="check the config and its files, predict memory and time, and write nothing",
+    )
+    parser.add_argument("--ranks", type=int, metavar="P", help="with --dry-run: predict for this many ranks")
     parser.add_argument("--version", action="version", version=f"gmrfmpi {__version__}")
     return parser
 
@@ -63,15 +68,19 @@ def _run(arguments: argparse.Namespace, comm: Any) -> int:
     from gmrfmpi.run.config import FieldConfig, read_config
     from gmrfmpi.run.drawing import draw_field
     from gmrfmpi.run.fitting import run_fit
+    from gmrfmpi.run.memory import MOST_RANKS
     from gmrfmpi.run.progress import Progress
 
     world = Team.of(comm)
+    if arguments.ranks is not None and not (arguments.dry_run and 1 <= arguments.ranks <= MOST_RANKS):
+        raise InputError(f"--ranks takes 1 to {MOST_RANKS:,}, with --dry-run. To run on P ranks, use mpirun -n P.")
+    imagined = (arguments.ranks or world.size) if arguments.dry_run else None
     config = world.from_root(lambda: read_config(arguments.config, arguments.set, arguments.output))
     progress = Progress(world.is_root)
     if isinstance(config, FieldConfig):
-        draw_field(config, world, progress, arguments.overwrite, arguments.dry_run)
+        draw_field(config, world, progress, arguments.overwrite, imagined)
         return DONE
-    result = run_fit(config, config.data, world, progress, arguments.overwrite, arguments.dry_run)
+    result = run_fit(config, config.data, world, progress, arguments.overwrite, imagined)
     if result:
         print(f"{result.table()}\nThe results are in {config.output}", flush=True)
         if result.problems:

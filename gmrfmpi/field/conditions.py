@@ -35,8 +35,9 @@ class LocalConditions(NamedTuple):
 class Conditions:
     """The whole set, on the root. Exact rows must be independent, and come before noisy ones."""
 
-    def __init__(self, graph: Sparse, border: Flags, rows: Sparse, variances: Floats, pins: Ints) -> None:
-        n, self._pins = graph.shape[0], pins
+    def __init__(self, graph: Sparse, border: Flags | None, rows: Sparse, variances: Floats, pins: Ints) -> None:
+        """A lattice has no `graph` or `border`: it is one cluster."""
+        n, self._pins = rows.shape[1], pins
         unit = sp.csr_array((np.ones(pins.size), (np.arange(pins.size), pins)), (pins.size, n))
         rows = sp.vstack([rows, unit], format="csr")
         self._cluster, cluster, self._border = _clusters(graph, border, rows)
@@ -47,8 +48,12 @@ class Conditions:
         )
         self._variances = np.ones((sizes.size, sizes.max()))
         self._variances.flat[self._number] = np.append(variances, np.full(pins.size, np.nan))
-        entries = rows.tocoo()
-        self._rows = sp.csc_array((entries.data, (self._number[entries.row], entries.col)), (self._variances.size, n))
+        placing = (np.ones(cluster.size), (self._number, np.arange(cluster.size)))
+        self._rows = sp.csr_array(placing, (self._variances.size, cluster.size)) @ rows if cluster.size else rows
+
+    @property
+    def colours(self) -> int:
+        return self._variances.shape[1]
 
     def share(self, nodes: Nodes, owned: Flags) -> LocalConditions:
         cluster = self._cluster[nodes]
@@ -68,10 +73,10 @@ class Conditions:
         )
 
 
-def _clusters(graph: Sparse, border: Flags, rows: Sparse) -> tuple[Ints, Ints, Ints]:
+def _clusters(graph: Sparse, border: Flags | None, rows: Sparse) -> tuple[Ints, Ints, Ints]:
     """Each node's cluster (−1 if it has no conditions), each row's, and the border, for the fewest solves."""
     count, n = rows.shape
-    if count > np.count_nonzero(border) + 2 and not border[rows.indices].any():
+    if border is not None and count > np.count_nonzero(border) + 2 and not border[rows.indices].any():
         inside = np.flatnonzero(~border)
         ties = rows[:, inside].astype(bool)
         _, labels = connected_components(
@@ -84,4 +89,4 @@ def _clusters(graph: Sparse, border: Flags, rows: Sparse) -> tuple[Ints, Ints, I
             renamed[used] = np.arange(used.size)
             of_node[inside] = renamed[labels[count:]]
             return of_node, cluster, np.flatnonzero(border)
-    return np.zeros(n, np.int64), np.zeros(count, np.int64), np.empty(0, np.int64)
+    return np.broadcast_to(np.int64(0), n), np.zeros(count, np.int64), np.empty(0, np.int64)

@@ -59,6 +59,8 @@ class Independent(NamedTuple):
 
 def independent(given: Equations) -> Independent:
     """Rows that share no node cannot depend on each other, so only each overlapping group needs a QR."""
+    if not given.targets.size:
+        return Independent(given, np.zeros(given.rows.shape[1]), 0.0, np.empty(0, np.int64))
     lengths = np.sqrt(given.rows.multiply(given.rows).sum(axis=1))
     scale = 1 / np.where(lengths > 0, lengths, 1.0)
     rows, targets = sp.csr_array(sp.diags_array(scale) @ given.rows), given.targets * scale

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Flags, Floats, Ints, Nodes2, Sparse
+from gmrfmpi.arrays import Ints, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.domains import Domain
@@ -18,10 +16,6 @@ from gmrfmpi.model.fixed_effects import FixedEffects, Priors, fixed_effects
 from gmrfmpi.model.formula import Design, build_design
 from gmrfmpi.model.priors import Parameter, Prior
 from gmrfmpi.model.terms.base import Block, Term
-from gmrfmpi.solver.matrices import pattern_of, symmetric_graph
-from gmrfmpi.solver.ordering import dense_rows, lattice_cells
-
-FEW_EFFECTS = 64  # up to this many fixed effects are eliminated last, however sparse their columns
 
 
 class Component(NamedTuple):
@@ -33,10 +27,6 @@ class Component(NamedTuple):
     @property
     def readout(self) -> Sparse:
         return sp.eye_array(self.domain.size, format="csr") if self.block.readout is None else self.block.readout
-
-    def cells(self) -> Nodes2:
-        """Each node's place on the lattice."""
-        return np.tile(lattice_cells(self.domain.shape), (self.block.pieces[0].shape[0] // self.domain.size, 1))
 
 
 def component(name: str, term: Term, table: Table | None, scale: float) -> Component:
@@ -102,29 +92,6 @@ class Model:
             notes.append(f"{self.design.response} is missing in {missing:,} rows, which are predicted.")
         return notes
 
-    def graph(self) -> Sparse:
-        """The pattern of Q + AᵀA. The nodes of a row to be predicted, or of one level, are linked too."""
-        prior = [reduce(add, (pattern_of(sp.csr_array(piece)) for piece in block.pieces)) for block in self.blocks]
-        cliques = pattern_of(sp.vstack([self.A, self.readout], format="csr"))
-        return symmetric_graph(sp.block_diag(prior, format="csr") + cliques.T @ cliques)
-
-    def last(self, graph: Sparse) -> Flags:
-        last = dense_rows(graph)
-        last[self.starts[-2] :] |= len(self.design.names) <= FEW_EFFECTS
-        return last
-
-    def cells(self) -> Nodes2 | None:
-        """Coordinates for the terms on the largest lattice, and −1 for other nodes."""
-        lattices = [each.domain for each in self.components if each.domain.lattice]
-        if not lattices:
-            return None
-        shape = max(lattices, key=lambda domain: domain.size).shape
-        cells = np.full((self.starts[-1], len(shape)), -1, np.int32)
-        for each, start, stop in zip(self.components, self.starts, self.starts[1:], strict=False):
-            if each.domain.lattice and each.domain.shape == shape:
-                cells[start:stop] = each.cells()
-        return cells
-
     def constraints(self) -> tuple[Sparse, Ints]:
         """Every block's constraints, and the pins."""
         empty = [sp.csr_array((0, size)) for size in np.diff(self.starts)]
@@ -134,9 +101,6 @@ class Model:
         ]
         pins = [block.pins + start for block, start in zip(self.blocks, self.starts, strict=False)]
         return sp.block_diag(rows, format="csr"), np.concatenate(pins)
-
-    def on_fixed_nodes(self, values: Floats) -> Floats:
-        return np.concatenate([np.zeros(self.starts[-2]), values])
 
 
 def build_model(formula: str, table: Table, family: Family, priors: Priors, terms: Mapping[str, Term]) -> Model:

@@ -11,6 +11,7 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.graphs import Graph, graph_from_matrix, join, read_graph
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.lattice import Lattice
+from gmrfmpi.solver.stencil import Stencil
 
 MARGIN = 0.2  # of the data's extent, on each side, where no bounds are given and edges would distort the field
 
@@ -29,7 +30,10 @@ class Domain:
     def size(self) -> int:
         return int(np.prod(self.shape))
 
-    def laplacian(self) -> Sparse:
+    def identity(self) -> Sparse | Stencil:
+        return Stencil.identity(self.shape) if self.graph is None else sp.eye_array(self.size, format="csr")
+
+    def laplacian(self) -> Sparse | Stencil:
         """The number of neighbours on the diagonal, and −1 for each neighbour."""
         if self.graph is None:
             return Lattice.of_cells(self.shape).laplacian()

@@ -9,6 +9,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from gmrfmpi.arrays import Floats, Floats2, Sparse
+from gmrfmpi.solver.stencil import Stencil
+
+
+def _spectrum(cells: int, spacing: float) -> Floats:
+    """The eigenvalues of a path's Laplacian."""
+    return (2 / spacing * np.sin(np.pi * np.arange(cells) / (2 * cells))) ** 2
 
 
 @dataclass(frozen=True)
@@ -32,22 +38,29 @@ class Lattice:
     def lengths(self) -> Floats:
         return np.multiply(self.shape, self.spacing)
 
-    def laplacian(self) -> Sparse:
+    def laplacian(self) -> Stencil:
         """Minus the sum of second differences over spacing², with reflecting edges."""
-        diagonal, bands, offsets = np.zeros(self.shape), list[Floats](), list[int]()
-        for axis, (cells, step) in enumerate(zip(self.shape, self.spacing, strict=True)):
-            if cells > 1:
-                stride, link = math.prod(self.shape[axis + 1 :]), np.full(self.shape, step**-2.0)
-                link.swapaxes(0, axis)[-1] = 0.0  # the link from each cell to the next
-                diagonal += link + np.roll(link, 1, axis)
-                bands, offsets = [*bands, *[-link.ravel()[:-stride]] * 2], [*offsets, stride, -stride]
-        return sp.diags_array([diagonal.ravel(), *bands], offsets=[0, *offsets], format="csr")
+        return Stencil.laplacian(self.shape, self.spacing)
+
+    def intrinsic_variances(self) -> Floats:
+        """The diagonal of the Laplacian's pseudo-inverse, Σ φₖ²/λₖ.
+
+        Along an axis of m cells, m φₖ(i)² = 1 + cos(2πk(i + ½)/m) for k > 0, so the sum is a Fourier transform.
+        """
+        sums = sum(np.ix_(*map(_spectrum, self.shape, self.spacing)), np.zeros(()))
+        sums.flat[0] = np.inf
+        sums = 1 / sums
+        for cells in self.shape:
+            sums = np.moveaxis(sums, 0, -1)
+            turn = np.exp(-1j * np.pi * np.arange(cells) / cells) * (np.arange(cells) > 0)
+            sums = (sums.sum(axis=-1, keepdims=True) + np.fft.fft(sums * turn).real) / cells
+        return sums.ravel()
 
     @cached_property
     def _crosswise(self) -> tuple[int, float, Floats]:
         """The longest axis's cells and spacing, and the eigenvalues of the Laplacian on the other axes."""
         *others, (cells, step) = sorted(zip(self.shape, self.spacing, strict=True))
-        spectra = [(2 / h * np.sin(np.pi * np.arange(m) / (2 * m))) ** 2 for m, h in others]
+        spectra = [_spectrum(*axis) for axis in others]
         return cells, step, np.ravel(sum(np.ix_(*spectra), 0.0))
 
     def shifted_logdet(self, shift: float) -> float:

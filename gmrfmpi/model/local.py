@@ -92,7 +92,7 @@ def _shifted_logdet(team: Team, shifted: Any) -> Any:
     """s ↦ log|M + sI|: in closed form on a lattice, and otherwise by a factor of its own, spread over the team."""
     if shifted is None or isinstance(shifted, Lattice):
         return shifted and shifted.shifted_logdet
-    precision = Precision(team, shifted, None)
+    precision = Precision.of(team, shifted)
     values, factor = precision.values, Factor(precision.layout)
     diagonal = precision.layout.maps.column_at[:-1][precision.layout.owned]
 

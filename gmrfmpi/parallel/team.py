@@ -3,8 +3,9 @@
 import pickle
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
@@ -13,10 +14,11 @@ from numpy.typing import NDArray
 T = TypeVar("T")
 
 PIECE_BYTES = 1 << 28  # MPI counts are C ints, so longer messages go in pieces
-_OBJECT_TAG = 32_767  # the largest tag that every MPI allows
 
 
 def _pieces(array: NDArray[Any]) -> list[NDArray[Any]]:
+    if 0 < array.nbytes <= PIECE_BYTES:
+        return [array]
     flat, step = array.reshape(-1), max(1, PIECE_BYTES // array.itemsize)
     return [flat[start : start + step] for start in range(0, flat.size, step)]
 
@@ -26,6 +28,17 @@ def _private_key() -> int:
     from mpi4py import MPI
 
     return MPI.Comm.Create_keyval(delete_fn=lambda comm, key, private: private.Free())
+
+
+@cache
+def _parts_key() -> int:
+    from mpi4py import MPI
+
+    def free(comm: Any, key: int, parts: dict[tuple[int, int], "Team"]) -> None:
+        for part in parts.values():
+            part.close()
+
+    return MPI.Comm.Create_keyval(delete_fn=free)
 
 
 @cache
@@ -45,8 +58,8 @@ def _abort_when_uncaught() -> None:
 class Team:
     """Every method is collective, except those that name another rank."""
 
-    def __init__(self, comm: Any = None) -> None:
-        self.comm = comm
+    def __init__(self, comm: Any = None, tag: int = 0) -> None:
+        self.comm, self.tag = comm, tag
         self.rank: int = 0 if comm is None else comm.Get_rank()
         self.size: int = 1 if comm is None else comm.Get_size()
         self.is_root = self.rank == 0
@@ -70,6 +83,20 @@ class Team:
         if self.comm is not None:
             self.comm.Free()
 
+    def part(self, first: int, size: int) -> "Team":
+        """The team of `size` consecutive ranks. Only they call this, and it lasts as long as the whole team."""
+        if size == self.size:
+            return self
+        if (parts := self.comm.Get_attr(_parts_key())) is None:
+            self.comm.Set_attr(_parts_key(), parts := {})
+        if (first, size) not in parts:
+            whole = self.comm.Get_group()
+            group = whole.Incl(range(first, first + size))
+            parts[first, size] = Team(self.comm.Create_group(group))
+            group.Free()
+            whole.Free()
+        return parts[first, size]
+
     def sum(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         if self.size == 1:
             return values
@@ -77,6 +104,34 @@ class Team:
         for mine, everyone in zip(_pieces(np.ascontiguousarray(values)), _pieces(total), strict=True):
             self.comm.Allreduce(mine, everyone)
         return total
+
+    def concatenate(self, mine: NDArray[np.float64], ends: Sequence[int], out: NDArray[np.float64]) -> None:
+        """Put each rank r's vector in out[ends[r] : ends[r + 1]], on every rank."""
+        from mpi4py import MPI
+
+        out[ends[self.rank] : ends[self.rank + 1]], done = mine, 0
+        for piece in _pieces(out[: ends[-1]]):
+            cuts = [min(max(end - done, 0), piece.size) for end in ends]
+            self.comm.Allgatherv(MPI.IN_PLACE, (piece, ([b - a for a, b in pairwise(cuts)], cuts[:-1])))
+            done += piece.size
+
+    def swap(self, outgoing: Sequence[NDArray[Any]], incoming: Sequence[NDArray[Any]]) -> None:
+        """Send outgoing[r] to each rank r, and fill incoming[r] from it."""
+        requests = [request for rank in self._others() for request in self.post(outgoing[rank], rank)]
+        incoming[self.rank][:] = outgoing[self.rank]
+        for rank in reversed(self._others()):
+            self.fill(incoming[rank], rank)
+        self.complete(requests)
+
+    def trade(self, offers: Sequence[T]) -> list[T]:
+        """Send offers[r] to each rank r, and return what each sent here."""
+        requests = [request for rank in self._others() for request in self.offer(offers[rank], rank)]
+        received = [offers[rank] if rank == self.rank else self.receive(rank) for rank in range(self.size)]
+        self.complete(requests)
+        return received
+
+    def _others(self) -> list[int]:
+        return [*range(self.rank + 1, self.size), *range(self.rank)]
 
     def total(self, value: SupportsFloat) -> float:
         """The root's sum of a number from each rank: the very same bits everywhere, so safe to branch on."""
@@ -102,6 +157,12 @@ class Team:
         for rank in range(1, self.size):
             self.send(make(rank), rank)
         return make(0)
+
+    def ask(self, question: Any, answer: Callable[[int, Any], T]) -> T:
+        """answer(rank, question) for this rank. The root answers as in `scatter`."""
+        if not self.is_root:
+            self.send(question, 0)
+        return self.scatter(lambda rank: answer(rank, self.receive(rank) if rank else question))
 
     def gather(self, value: T) -> list[T]:
         """Each rank's value on the root, and an empty list elsewhere."""
@@ -162,31 +223,34 @@ class Team:
                 if (waited := time.perf_counter() - start) > 0.02:
                     time.sleep(min(waited / 100, 0.01))
 
-    def post(self, array: NDArray[Any], rank: int, tag: int) -> list[Any]:
+    def post(self, array: NDArray[Any], rank: int) -> list[Any]:
         """Start sending a contiguous array. Leave it unchanged until `complete`."""
-        return [self.comm.Isend(piece, rank, tag) for piece in _pieces(array)]
+        return [self.comm.Isend(piece, rank, self.tag) for piece in _pieces(array)]
 
     def complete(self, requests: list[Any]) -> None:
         for request in requests:
             request.Wait()
 
-    def fill(self, array: NDArray[Any], rank: int, tag: int) -> None:
+    def fill(self, array: NDArray[Any], rank: int) -> None:
         """Receive what `rank` posted, into a contiguous array."""
         for piece in _pieces(array):
-            self.comm.Recv(piece, rank, tag)
+            self.comm.Recv(piece, rank, self.tag)
 
-    def send(self, value: Any, rank: int) -> None:
-        """Send any object. Its arrays travel as they are, with no copy."""
+    def offer(self, value: Any, rank: int) -> list[Any]:
+        """Start sending any object. Its arrays travel as they are, with no copy."""
         buffers: list[pickle.PickleBuffer] = []
         skeleton = pickle.dumps(value, protocol=5, buffer_callback=buffers.append)
         parts = [
             np.frombuffer(part, np.uint8) for part in (memoryview(skeleton), *(buffer.raw() for buffer in buffers))
         ]
-        self.comm.send([part.size for part in parts], rank, _OBJECT_TAG)
-        self.complete([request for part in parts for request in self.post(part, rank, _OBJECT_TAG)])
+        sizes = self.comm.isend([part.size for part in parts], rank, self.tag)
+        return [sizes, *(request for part in parts for request in self.post(part, rank))]
+
+    def send(self, value: Any, rank: int) -> None:
+        self.complete(self.offer(value, rank))
 
     def receive(self, rank: int) -> Any:
-        parts = [np.empty(size, np.uint8) for size in self.comm.recv(source=rank, tag=_OBJECT_TAG)]
+        parts = [np.empty(size, np.uint8) for size in self.comm.recv(source=rank, tag=self.tag)]
         for part in parts:
-            self.fill(part, rank, _OBJECT_TAG)
+            self.fill(part, rank)
         return pickle.loads(parts[0].data, buffers=parts[1:])

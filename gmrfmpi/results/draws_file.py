@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -14,17 +15,28 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.results.folder import DRAWS_FILE, nearest_existing, publishing
 from gmrfmpi.results.run_file import STAMP, write_run
 
+SLAB = 1 << 17  # nodes
+
+
+def slab_ranges(shape: tuple[int, ...]) -> list[tuple[int, int]]:
+    """The starts and stops of runs of nodes that are whole along every axis but the first."""
+    size, across = math.prod(shape), math.prod(shape[1:])
+    return list(pairwise([*range(0, size, across * max(1, SLAB // across)), size]))
+
 
 def write_draws(
     folder: Path,
     overwrite: bool,
     shape: tuple[int, ...],
     count: int,
-    batches: Iterable[Floats2],
+    slabs: Iterable[tuple[int, int, Floats2]],
     ids: NDArray[np.object_] | None,
     run: Callable[[], dict[str, Any]],
 ) -> None:
-    """Publish `count` draws, which come as batches (draws, nodes), and then what `run` says of them."""
+    """Publish `count` draws, and then what `run` says of them.
+
+    A slab is its first draw, its first node, and values (draws, nodes). It spans one of `slab_ranges`.
+    """
     import h5py
 
     _check_space(folder, count, math.prod(shape))
@@ -34,12 +46,13 @@ def write_draws(
             if ids is not None:
                 file.create_dataset("ids", data=[str(each) for each in ids], dtype=h5py.string_dtype())
             draws, done = file.create_dataset("draws", (count, *shape), np.float64), 0
-            for batch in batches:
-                draws[done : done + len(batch)] = batch.reshape(len(batch), *shape)
-                done += len(batch)
-                del batch  # before the next one is made
-        if done != count:
-            raise RuntimeError(f"Expected {count} draws, but the batches held {done}.")
+            across = math.prod(shape[1:])
+            for draw, node, values in slabs:
+                block = values.reshape(len(values), -1, *shape[1:])
+                draws[draw : draw + len(block), node // across : node // across + block.shape[1]] = block
+                done += block.size
+        if done != count * math.prod(shape):
+            raise RuntimeError(f"Expected {count} draws, but the slabs held {done / math.prod(shape):g}.")
         write_run(staging, run())
 
 

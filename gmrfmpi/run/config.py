@@ -4,21 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from gmrfmpi.inputs.settings import File, Settings, validate
 from gmrfmpi.inputs.yaml_file import read_yaml
 from gmrfmpi.model.families import AnyFamily
 from gmrfmpi.model.fixed_effects import Priors
 from gmrfmpi.model.terms import AnyTerm
+from gmrfmpi.parallel.threads import MOST_THREADS
 
 MOST_DRAWS = 10_000_000
-
-
-def _one_thread(threads: int) -> int:
-    if threads != 1:
-        raise ValueError("a rank runs one thread. For more cores, start more ranks with mpirun")
-    return threads
 
 
 def _generic_by_default(field: Any) -> Any:
@@ -36,7 +31,8 @@ class Inference(Settings):
 
 
 class Job(Settings):
-    threads: Annotated[int, AfterValidator(_one_thread)] = 1
+    threads: int = Field(default=1, ge=1, le=MOST_THREADS)
+    memory: PositiveFloat | None = None  # GB for each rank; None: what the system reports
     seed: NonNegativeInt | None = None
     output: File | None = None
 
@@ -56,6 +52,7 @@ class FitConfig(FitSettings):
 class FieldConfig(Job):
     field: Annotated[AnyTerm, BeforeValidator(_generic_by_default)]
     draws: int = Field(default=1, ge=1, le=1_000_000_000)
+    engine: Literal["cholesky", "petsc", "petsc_mumps"] = "cholesky"
 
 
 def read_config(path: Path, overrides: Sequence[str] = (), output: Path | None = None) -> FitConfig | FieldConfig:

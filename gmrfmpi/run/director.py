@@ -9,16 +9,17 @@ from typing import Any, NamedTuple
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.inputs.tables import as_table
 from gmrfmpi.model.assembly import build_model
-from gmrfmpi.model.distribution import Dealer, Share
+from gmrfmpi.model.distribution import Dealer
 from gmrfmpi.parallel.streams import checked_seed
 from gmrfmpi.results.convergence import doubts, shortfalls
 from gmrfmpi.results.fit import Fit
 from gmrfmpi.results.names import check_names
 from gmrfmpi.run.collector import Collector
 from gmrfmpi.run.config import FitSettings
-from gmrfmpi.run.plan import Plan, make_plan
+from gmrfmpi.run.memory import Allowance
+from gmrfmpi.run.outlook import Outlook, factor_size, of_fit
+from gmrfmpi.run.plan import Plan, plans
 from gmrfmpi.run.recorder import Findings, Keeping, Trace
-from gmrfmpi.solver.subdomains import Partition
 
 FIRST_CHECK, GROWTH = 300, 1.4  # draws per chain at the first check of convergence, and the factor to the next
 MOST_FAILURES = 0.01  # of the proposals for the hyperparameters
@@ -35,37 +36,52 @@ class Orders(NamedTuple):
 
 
 class Director:
-    def __init__(self, settings: FitSettings, data: Any, ranks: int) -> None:
-        self.settings, inference = settings, settings.inference
+    def __init__(self, settings: FitSettings, data: Any, allowance: Allowance) -> None:
+        self.settings, self._ranks, inference = settings, allowance.own.size, settings.inference
+        allowance.check_lattices(settings.terms.values())
         self.model = build_model(settings.formula, as_table(data), settings.family, settings.priors, settings.terms)
         check_names([*self.model.design.names, *self.model.hyperparameter_names], list(settings.terms))
-        self._dealer = Dealer(self.model)
+        self.dealer = Dealer(self.model, self._ranks * settings.threads)
         self._collector = Collector(self.model, inference.chains, inference.tracked)
-        plan = make_plan(ranks, inference.chains, self._dealer.analysis.cost.sum(), inference.ranks_per_chain)
-        self._partition = Partition(self._dealer.analysis, plan.ranks_per_chain)
+        plan, self.outlook = self._planned(allowance)
         first_stop = inference.draws or min(FIRST_CHECK, inference.max_draws)
         self.orders = Orders(plan, self._collector.keeping, checked_seed(settings.seed), inference.warmup, first_stop)
         self._lacking: list[str] = []
 
-    def briefing(self, ranks: int) -> str:
+    def _planned(self, allowance: Allowance) -> tuple[Plan, Outlook]:
+        """The quickest plan that fits in memory."""
+        inference, thinned = self.settings.inference, self._collector.keeping.most_thinned
+        job = self.settings.threads, inference.chains, self.dealer.cost.sum()
+        for plan in plans(self._ranks, *job, inference.ranks_per_chain):
+            if allowance.admits((outlook := of_fit(self.dealer, plan, self._ranks, thinned)).needs):
+                return plan, outlook
+        raise allowance.refusal(
+            outlook.needs, lambda ranks: of_fit(self.dealer, [*plans(ranks, *job, None)][-1], ranks, thinned).needs
+        )
+
+    def briefing(self) -> str:
         """The model, its priors and the plan, for the log."""
-        model, plan, entries = self.model, self.orders.plan, self._dealer.analysis.entries
-        idle = ranks - plan.teams * plan.ranks_per_chain
+        model, plan = self.model, self.orders.plan
+        idle, unit = (
+            self._ranks * plan.threads - plan.teams * plan.ranks_per_chain,
+            "threads" if plan.threads > 1 else "ranks",
+        )
         alike = groupby(model.priors().items(), itemgetter(1))
         lines = [
-            f"{model.rows.y.size:,} rows and {model.starts[-1]:,} latent nodes. "
-            f"The factor has {entries:,} entries ({8e-6 * entries:,.1f} MB).",
+            f"{model.rows.y.size:,} rows and {model.starts[-1]:,} latent nodes.",
+            factor_size(self.dealer.dissection.outline),
             *model.notes(),
             "Priors:",
             *(f"  {listing([name for name, _ in named], 8)}: {prior}" for prior, named in alike),
-            f"Chains: {plan.chains}, {plan.teams} at a time. Ranks per chain: {plan.ranks_per_chain}."
-            + (f" Idle ranks: {idle}." if idle else ""),
+            f"Chains: {plan.chains}, {plan.teams} at a time. {unit.capitalize()} per chain: {plan.ranks_per_chain}."
+            + (f" Idle {unit}: {idle}." if idle else "")
+            + (
+                f" The model is too small for more threads than {plan.threads}."
+                if plan.threads < self.settings.threads
+                else ""
+            ),
         ]
         return "\n".join(lines)
-
-    def share(self, rank: int) -> Share | None:
-        plan = self.orders.plan
-        return self._dealer.share(self._partition, rank % plan.ranks_per_chain) if plan.chains_of(rank) else None
 
     def next_stop(self, done: int, traces: Iterable[list[Trace]]) -> int:
         """Take in the draws up to `done`. Return the number at which to look again, or `done` to finish."""
@@ -84,6 +100,7 @@ class Director:
         start, ready, warm, sampled = times
         result.run.update(
             ranks_per_chain=plan.ranks_per_chain,
+            threads=plan.threads,
             chains=plan.chains,
             warmup=self.orders.warmup,
             draws=statistics["failed"].shape[1],

@@ -13,13 +13,16 @@ from threadpoolctl import threadpool_limits
 
 from gmrfmpi.errors import InputError, UntrustedFitWarning
 from gmrfmpi.inputs.settings import validate
+from gmrfmpi.model.distribution import deal
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.launch import threads_were_chosen
 from gmrfmpi.parallel.team import Team
+from gmrfmpi.parallel.threads import Crew
 from gmrfmpi.results.fit import Fit
 from gmrfmpi.results.folder import check_output
 from gmrfmpi.run.config import FitSettings
 from gmrfmpi.run.director import Director
+from gmrfmpi.run.memory import allowance
 from gmrfmpi.run.progress import Progress
 from gmrfmpi.run.record import banner, run_record
 from gmrfmpi.run.worker import Worker
@@ -34,6 +37,7 @@ def fit(
     priors: Mapping[str, Any] | None = None,
     inference: Mapping[str, Any] | None = None,
     threads: int = 1,
+    memory: float | None = None,
     seed: int | None = None,
     output: str | Path | None = None,
     overwrite: bool = False,
@@ -47,7 +51,7 @@ def fit(
     """
     world = Team.of(comm)
     model = {"formula": formula, "family": family, "terms": terms or {}, "priors": priors or {}}
-    job = {"inference": inference or {}, "threads": threads, "seed": seed, "output": output}
+    job = {"inference": inference or {}, "threads": threads, "memory": memory, "seed": seed, "output": output}
     settings = world.on_root(lambda: validate(FitSettings, {**model, **job}))
     result = run_fit(settings, data, world, Progress(progress and world.is_root), overwrite)
     if result and result.problems:
@@ -56,28 +60,37 @@ def fit(
 
 
 def run_fit(
-    settings: FitSettings, data: Any, world: Team, progress: Progress, overwrite: bool, dry_run: bool = False
+    settings: FitSettings, data: Any, world: Team, progress: Progress, overwrite: bool, imagined: int | None = None
 ) -> Fit | None:
-    """Collective. `settings` and `data` are read on the root."""
+    """Collective. `settings` and `data` are read on the root. With `imagined` ranks it is a dry run."""
     start = time.perf_counter()
     # Overflow only rejects a proposal. More BLAS threads would gain nothing here, and would fight other ranks.
     with np.errstate(all="ignore"), threadpool_limits(None if threads_were_chosen() else 1):
-        world.on_root(lambda: check_output(settings.output, overwrite) if settings.output and not dry_run else None)
+        world.on_root(lambda: check_output(settings.output, overwrite) if settings.output and not imagined else None)
         compile_once(world)
-        director = world.on_root(lambda: Director(settings, data, world.size))
+        room = allowance(world, world.from_root(lambda: settings.memory), imagined)
+        director = world.on_root(lambda: Director(settings, data, room))
         if progress.shown:
-            progress.note(f"{banner(world)}\n{director.briefing(world.size)}")
-        if dry_run:
-            return None
-        result = _sample(director, world, progress, start)
+            progress.note(f"{banner(world)}\n{director.briefing()}")
+        if imagined:
+            return world.on_root(lambda: progress.note(director.outlook.described()))
+        crew, record = (
+            Crew(world, world.from_root(lambda: director.orders.plan.threads)),
+            partial(run_record, world=world),
+        )
+        result = crew.map(
+            lambda team: _sample(director, team, progress if team.is_root else Progress(False), start, record),
+            crew.teams,
+        )[0]
         world.on_root(lambda: result.save(settings.output, overwrite) if settings.output else None)
     return result
 
 
-def _sample(director: Director, world: Team, progress: Progress, start: float) -> Fit:
+def _sample(director: Director, world: Team, progress: Progress, start: float, record: Callable[..., Any]) -> Fit:
     """`director` and the result are on the root."""
     plan, keeping, seed, warmup, stop = world.from_root(lambda: director.orders)
-    share, chains = world.scatter(lambda rank: director.share(rank)), plan.chains_of(world.rank)
+    share = deal(world, world.on_root(lambda: director.dealer), plan.ranks_per_chain, plan.teams)
+    chains = plan.chains_of(world.rank)
     group, part = divmod(world.rank, plan.ranks_per_chain) if chains else (plan.teams, world.size)
     times, done = [start, time.perf_counter()], 0
 
@@ -98,5 +111,5 @@ def _sample(director: Director, world: Team, progress: Progress, start: float) -
     times.append(time.perf_counter())
     return world.digest(
         worker and worker.recorder.findings(),
-        lambda findings: director.conclude(findings, run_record(director.settings, seed, world), times),
+        lambda findings: director.conclude(findings, record(director.settings, seed), times),
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gmrfmpi.arrays import Floats, Index, Ints, Nodes, Sparse
+from gmrfmpi.arrays import Index, Ints, Nodes, Sparse
 from gmrfmpi.compiled import inner, kernel
 from gmrfmpi.solver.fronts import Tree, block_at, blocks_of, offsets, panel_size, whole_blocks
 from gmrfmpi.solver.simd import LANES, TILE
@@ -14,34 +14,42 @@ def inverse_permutation(order: Nodes) -> Nodes:
     return position
 
 
-def analyse(graph: Sparse, order: Ints) -> tuple[Nodes, Tree]:
-    """The fronts of a symmetric CSR pattern, and the order, of equal fill, in which their pivots are consecutive."""
-    n, starts, neighbours = order.size, graph.indptr.astype(np.int64), graph.indices
+def find_fronts(graph: Sparse, order: Ints | Nodes, count: int) -> tuple[Nodes, Nodes, Ints, Ints]:
+    """The fronts that eliminate the first `count` nodes of a symmetric CSR pattern: parents, widths and heights.
 
-    def filled(value: int) -> Nodes:
-        return np.full(n, value, np.int32)
+    Before those comes the order, of equal fill, in which their pivots are consecutive.
+    """
+    starts, neighbours = graph.indptr.astype(np.int64), graph.indices
+
+    def filled(value: int, size: int = count) -> Nodes:
+        return np.full(size, value, np.int32)
 
     nodes, parent, after = order.astype(np.int32), filled(-1), filled(0)
     _elimination_tree(starts, neighbours, nodes, inverse_permutation(nodes), parent, filled(-1))
     sizes = filled(1)
     _postorder(parent, sizes, filled(0), after)
     before = inverse_permutation(after)
-    nodes, sizes, parent = nodes[before], sizes[before], np.where(parent < 0, parent, after[parent])[before]
+    nodes[:count], sizes, parent = nodes[before], sizes[before], np.where(parent < 0, parent, after[parent])[before]
 
-    counts, width, top = filled(0), filled(1), np.arange(n, dtype=np.int32)
-    _column_counts(starts, neighbours, nodes, inverse_permutation(nodes), parent, sizes, counts, filled(-1), top.copy())
+    counts, width, top = filled(0, count + 1), filled(1), np.arange(count, dtype=np.int32)
+    leaf, ancestor = filled(-1, nodes.size), np.append(top, np.int32(-1))  # entry −1 is above all roots
+    _column_counts(starts, neighbours, nodes, inverse_permutation(nodes), parent, sizes, counts, leaf, ancestor)
     _merge_fronts(parent, counts, width, top)
 
-    tops = np.flatnonzero(top == np.arange(n))
-    front = (np.cumsum(top == np.arange(n), dtype=np.int32) - 1)[top]
-    widths = width[tops].astype(np.int64)
-    heights = widths + counts[tops] - 1
-    row_at = offsets(whole_blocks(heights))
-    above = np.where(parent[tops] < 0, np.int32(-1), front[parent[tops]])
-    tree = Tree(above, offsets(widths)[:-1], widths, heights, row_at, np.empty(row_at[-1], np.uint32))
-    grouped = np.argsort(front, kind="stable")
-    nodes = nodes[grouped]
-    _list_rows(starts, neighbours, nodes, inverse_permutation(nodes), front[grouped], tree, row_at[:-1].copy())
+    is_top = top == np.arange(count)
+    front, above = (np.cumsum(is_top, dtype=np.int32) - 1)[top], parent[is_top]
+    nodes[:count], widths = nodes[np.argsort(front, kind="stable")], width[is_top].astype(np.int64)
+    return nodes, np.where(above < 0, np.int32(-1), front[above]), widths, widths + counts[:-1][is_top] - 1
+
+
+def analyse(graph: Sparse, order: Nodes, count: int) -> tuple[Nodes, Tree]:
+    """As `find_fronts`, with the rows of each front."""
+    nodes, parent, width, height = find_fronts(graph, order, count)
+    row_at = offsets(whole_blocks(height))
+    tree = Tree(parent, offsets(width)[:-1], width, height, row_at, np.empty(row_at[-1], np.uint32))
+    front = np.repeat(np.arange(width.size + 1, dtype=np.int32), np.append(width, nodes.size - count))
+    starts, position = graph.indptr.astype(np.int64), inverse_permutation(nodes)
+    _list_rows(starts, graph.indices, nodes, position, front, tree, row_at[:-1].copy())
     return nodes, tree
 
 
@@ -50,7 +58,7 @@ def _elimination_tree(
     starts: Ints, neighbours: Nodes, nodes: Nodes, position: Nodes, parent: Nodes, ancestor: Nodes
 ) -> None:
     """parent[j] is the first row below the diagonal in column j of L (Liu's algorithm)."""
-    for j in range(nodes.size):
+    for j in range(parent.size):
         for p in range(starts[nodes[j]], starts[nodes[j] + 1]):
             i = position[neighbours[p]]
             while 0 <= i < j:
@@ -93,7 +101,7 @@ def _column_counts(
     Row i of L is a subtree with root i. Count +1 at its leaves, −1 where successive leaves meet and −1 above
     i: the sum below a column is then 1 if the row holds it.
     """
-    for j in range(nodes.size):
+    for j in range(parent.size):
         counts[j] += sizes[j] == 1
         for p in range(starts[nodes[j]], starts[nodes[j] + 1]):
             i = position[neighbours[p]]
@@ -105,13 +113,12 @@ def _column_counts(
                         ancestor[meeting] = ancestor[ancestor[meeting]]
                         meeting = ancestor[meeting]
                     counts[meeting] -= 1
-        if parent[j] >= 0:
-            ancestor[j] = parent[j]
-            counts[parent[j]] += counts[j] - 1
+        ancestor[j] = parent[j]
+        counts[parent[j]] += counts[j] - 1
 
 
 @inner
-def _cycles(width: int, below: int) -> float:
+def cycles(width: int, below: int) -> float:
     """Roughly what a front costs in one factorisation and a few solves."""
     height = width + below
     tiles = block_at(blocks_of(height)) // TILE
@@ -130,8 +137,8 @@ def _merge_fronts(parent: Nodes, counts: Nodes, width: Nodes, top: Nodes) -> Non
     for j in range(parent.size):  # then those that save time
         if top[j] == j and parent[j] >= 0:
             above = top[parent[j]]
-            apart = _cycles(width[j], counts[j] - 1) + _cycles(width[above], counts[above] - 1)
-            if _cycles(width[j] + width[above], counts[above] - 1) <= apart:
+            apart = cycles(width[j], counts[j] - 1) + cycles(width[above], counts[above] - 1)
+            if cycles(width[j] + width[above], counts[above] - 1) <= apart:
                 top[j] = above
                 width[above] += width[j]
     for j in range(parent.size - 1, -1, -1):
@@ -145,26 +152,15 @@ def _list_rows(
     """Add each row to the fronts that hold it. Rows come in ascending order, so nothing needs sorting."""
     rows: Index = tree.rows
     for i in range(nodes.size):
-        rows[end[front[i]]] = i
-        end[front[i]] += 1
+        if front[i] < end.size:
+            rows[end[front[i]]] = i
+            end[front[i]] += 1
         for p in range(starts[nodes[i]], starts[nodes[i] + 1]):
             s = front[position[neighbours[p]]]
-            while s < front[i] and rows[end[s] - 1] != i:
+            while 0 <= s < front[i] and rows[end[s] - 1] != i:
                 rows[end[s]] = i
                 end[s] += 1
                 s = tree.parent[s]
     for s in range(end.size):
         for p in range(end[s], tree.row_at[s + 1]):
             rows[p] = rows[p - 1]
-
-
-def front_costs(tree: Tree) -> Floats:
-    costs = np.empty(tree.parent.size)
-    _fill_costs(tree, costs)
-    return costs
-
-
-@kernel
-def _fill_costs(tree: Tree, costs: Floats) -> None:
-    for s in range(costs.size):
-        costs[s] = _cycles(tree.width[s], tree.height[s] - tree.width[s])

@@ -1,65 +1,96 @@
-"""Which rank eliminates which front."""
+"""Which ranks eliminate which front.
+
+A group of ranks has a forest. It splits both in two, in proportion. Where the trees are too few or too
+unequal for that, the whole group first takes on the heaviest root, which frees that root's children. So
+groups are nested, and each rank works through its subdomain and then through ever larger groups.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from gmrfmpi.arrays import Flags, Floats, Ints, Nodes
 from gmrfmpi.compiled import kernel
+from gmrfmpi.solver.outline import Outline
 
-OVERHANG = 0.01  # of a rank's share
-ROUNDS = 40
+SHARING = 1e6  # cycles lost to the messages of one shared front
+MOST_SHARING = 0.03  # of a rank's work, so that a small tree is still split when that is asked for
+MOST_ROOTS = 24  # that one group takes on
 
 
-def assign_ranks(parent: Nodes, cost: Floats, size: int) -> tuple[Nodes, Flags]:
-    """Each front's rank, and whether it is a separator, for a forest in postorder.
+class Groups(NamedTuple):
+    """Each front's consecutive ranks."""
 
-    Line the subtrees up and cut the line into equal shares. A subtree that hangs over a cut gives up its root
-    as a separator, and the line is cut again. Of these rounds, keep the one that would finish first.
-    """
-    separators, owner = np.zeros(parent.size, bool), np.zeros(parent.size, np.int32)
-    best = (np.inf, owner.copy(), separators.copy())
-    below, heaviest = cost.copy(), np.full(parent.size, -1)
-    _sum_subtrees(parent, below, heaviest)
-    for _ in range(ROUNDS if size > 1 else 0):
-        roots = np.flatnonzero(~separators & ((parent < 0) | separators[parent]))
-        work = below[roots] * (size / below[roots].sum())
-        ends = np.cumsum(work)
-        owner[roots] = ranks = np.minimum(ends - work / 2, size - 1).astype(np.int32)
-        finish = _simulate(parent, cost, separators, heaviest, owner, np.zeros(parent.size), np.zeros(size))
-        if finish < 0.995 * best[0]:
-            best = (finish, owner.copy(), separators.copy())
-        overhanging = (np.maximum(ranks - (ends - work), ends - (ranks + 1)) > OVERHANG) & (heaviest[roots] >= 0)
-        if not overhanging.any():
-            break
-        separators[roots[overhanging]] = True
-    return best[1], best[2]
+    first: Nodes
+    size: Nodes
+
+    def shared(self) -> Ints:
+        """The fronts of several ranks, in the order of elimination."""
+        fronts = np.flatnonzero(self.size > 1)
+        return fronts[np.lexsort((self.first[fronts], self.size[fronts]))]
+
+
+def assign_ranks(outline: Outline, cost: Floats, ranks: int) -> Groups:
+    parent, below = outline.parent, cost.copy()
+    groups = Groups(np.zeros(parent.size, np.int32), np.zeros(parent.size, np.int32))
+    _sum_subtrees(parent, below)
+    by_parent = np.argsort(parent, kind="stable")
+    children_at = np.searchsorted(parent[by_parent], np.arange(parent.size + 1))
+    pending = [(by_parent[: children_at[0]], 0, ranks)]
+    while pending:
+        roots, first, size = pending.pop()
+        if size == 1 or roots.size == 0:
+            groups.first[roots], groups.size[roots] = first, 1
+            continue
+        loss = min(SHARING, MOST_SHARING * below[roots].sum() / size)
+        shared, spent, best = list[int](), 0.0, None
+        while True:
+            roots = roots[np.argsort(-below[roots], kind="stable")]
+            finish, chosen, share = _halve(below[roots], size)
+            if best is None or spent + finish < best[0]:
+                best = spent + finish, list(shared), roots[chosen], roots[~chosen], share
+            hopeless = spent + loss + below[roots].sum() / size >= best[0]
+            if hopeless or roots.size == 0 or outline.closed[roots[0]] or len(shared) == MOST_ROOTS:
+                break
+            shared.append(root := roots[0])
+            spent += cost[root] / size + loss * (outline.width[root] > 0)
+            roots = np.append(roots[1:], by_parent[children_at[root] : children_at[root + 1]])
+        _, shared, left, right, share = best
+        groups.first[shared], groups.size[shared] = first, size
+        pending += [(left, first, share), (right, first + share, size - share)]
+    _inherit(parent, groups)
+    return groups
+
+
+def _halve(costs: Floats, size: int) -> tuple[float, Flags, int]:
+    """For trees from the heaviest down: when both parts would finish, the first part's trees, and its ranks."""
+    total, chosen = costs.sum(), np.zeros(costs.size, bool)
+    _fill(costs, total * (size - size // 2) / size, chosen)
+    part = costs[chosen].sum()
+    shares = np.arange(1, size)
+    finish = np.maximum(part / shares, (total - part) / (size - shares))
+    return finish.min(), chosen, int(shares[finish.argmin()])
 
 
 @kernel
-def _sum_subtrees(parent: Nodes, below: Floats, heaviest: Ints) -> None:
-    """Add up the cost of each subtree, and find each front's heaviest child."""
+def _fill(costs: Floats, room: float, chosen: Flags) -> None:
+    """Take the first, and then each that fits, or that is the last chance to come closer."""
+    rest = costs.sum()
+    for k in range(costs.size):
+        rest -= costs[k]
+        chosen[k] = k == 0 or costs[k] <= room or costs[k] - room < room - rest
+        room -= costs[k] * chosen[k]
+
+
+@kernel
+def _sum_subtrees(parent: Nodes, below: Floats) -> None:
     for s in range(parent.size):
         if parent[s] >= 0:
             below[parent[s]] += below[s]
-            if heaviest[parent[s]] < 0 or below[s] > below[heaviest[parent[s]]]:
-                heaviest[parent[s]] = s
 
 
 @kernel
-def _simulate(
-    parent: Nodes, cost: Floats, separators: Flags, heaviest: Ints, owner: Nodes, ready: Floats, clock: Floats
-) -> float:
-    """When the last rank would finish. Spreads `owner` from the subtrees' roots, up through heaviest children too."""
+def _inherit(parent: Nodes, groups: Groups) -> None:
     for s in range(parent.size - 1, -1, -1):
-        if parent[s] >= 0 and not separators[parent[s]]:
-            owner[s] = owner[parent[s]]
-    finish = 0.0
-    for phase in range(2):
-        for s in range(parent.size):
-            if separators[s] == phase:
-                if phase:
-                    owner[s] = owner[heaviest[s]]
-                clock[owner[s]] = done = max(clock[owner[s]], ready[s]) + cost[s]
-                finish = max(finish, done)
-                if parent[s] >= 0:
-                    ready[parent[s]] = max(ready[parent[s]], done)
-    return finish
+        if groups.size[s] == 0:
+            groups.first[s], groups.size[s] = groups.first[parent[s]], 1

@@ -1,15 +1,18 @@
 """The public sparse Cholesky factorisation."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gmrfmpi.arrays import Floats, Sparse
+from gmrfmpi.arrays import Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.team import Team
+from gmrfmpi.parallel.threads import Crew
 from gmrfmpi.solver.factor import Factor, Vectors
+from gmrfmpi.solver.layout import of_process
 from gmrfmpi.solver.matrices import MatrixError, real_array
 from gmrfmpi.solver.precision import Precision, not_definite, weak_pivot
 
@@ -21,53 +24,58 @@ class Cholesky:
     (None elsewhere); with `gather=False` each rank gets (its own nodes, their values) instead.
     """
 
-    def __init__(self, Q: Any, lattice: tuple[int, ...] | None = None, comm: Any = None) -> None:
-        self._team = Team.of(comm)
-        compile_once(self._team)
-        self._precision = Precision(self._team, Q, lattice)
-        self._factor = Factor(self._precision.layout)
-        self.shape = (self._precision.size,) * 2
-        self._factorise()
+    def __init__(self, Q: Any, lattice: tuple[int, ...] | None = None, comm: Any = None, threads: int = 1) -> None:
+        def prepared(team: Team) -> tuple[Precision, Factor]:
+            precision = Precision.of(team, Q, lattice)
+            return precision, Factor(precision.layout)
+
+        self._crew = Crew(ranks := Team.of(comm), threads)
+        compile_once(ranks)
+        self._shares = self._crew.map(prepared, self._crew.teams)
+        self.shape = (self._shares[0][0].size,) * 2
+        self._factorise(lambda precision: None)
 
     def refactor(self, Q: Any) -> None:
         """Factor another matrix, whose nonzeros lie within the first one's stored entries."""
-        self._precision.assign(Q)
-        self._factorise()
+        self._factorise(lambda precision: precision.assign(Q))
 
-    def _factorise(self) -> None:
-        values = self._precision.values
-        self._factor.refactor(values)
-        self._failure = weak_pivot(self._factor, values, self.shape[0])
+    def _factorise(self, update: Callable[[Precision], None]) -> None:
+        def factored(share: tuple[Precision, Factor]) -> tuple[int, bool] | None:
+            precision, factor = share
+            update(precision)
+            factor.refactor(precision.values)
+            return weak_pivot(factor, precision.values, precision.size)
+
+        self._failure = self._crew.map(factored, self._shares)[0]
         if self._failure:
             raise not_definite(*self._failure)
 
-    @property
-    def _valid(self) -> Factor:
+    def _each(self, work: Callable[[Precision, Factor], Any]) -> list[Any]:
         if self._failure:
             raise MatrixError("the last `refactor` failed, so there is no factor. Refactor a valid matrix first.")
-        return self._factor
+        return self._crew.map(lambda share: work(*share), self._shares)
 
     def logdet(self) -> float:
         """log|Q|, on every rank."""
-        return self._team.total(self._valid.own_logdet())
+        return self._each(lambda _, factor: factor.team.total(factor.own_logdet()))[0]
 
     def solve(self, B: ArrayLike | None, gather: bool = True) -> Any:
         """Q⁻¹B, for a vector or for a matrix with a right-hand side in each column."""
-        return self._result(self._valid.backward(self._valid.forward(self._local(B))), gather)
+        return self._solved(B, lambda factor, X: factor.backward(factor.forward(X)), gather)
 
     def solve_lower(self, B: ArrayLike | None, gather: bool = True) -> Any:
         """L⁻¹B: its squares sum to bᵀQ⁻¹b."""
-        return self._result(self._valid.forward(self._local(B)), gather)
+        return self._solved(B, Factor.forward, gather)
 
     def solve_upper(self, Z: ArrayLike | None, gather: bool = True) -> Any:
         """L⁻ᵀZ: xᵀQx = zᵀz, so standard normal z gives a draw from N(0, Q⁻¹)."""
-        return self._result(self._valid.backward(self._local(Z)), gather)
+        return self._solved(Z, Factor.backward, gather)
 
     def selected_inverse(self) -> Sparse:
         """Q⁻¹ at Q's stored entries, as a sparse matrix. Its diagonal holds the marginal variances."""
-        return self._precision.collect(self._valid.selected_inverse())
+        return self._each(lambda precision, factor: precision.collect(factor.selected_inverse()))[0]
 
-    def _local(self, columns: Any) -> Vectors:
+    def _solved(self, columns: Any, sweep: Callable[[Factor, Vectors], Vectors], gather: bool) -> Any:
         def checked() -> NDArray[np.float64]:
             array = real_array(columns, "the right-hand side")
             if array.ndim not in (1, 2) or len(array) != self.shape[0]:
@@ -76,10 +84,10 @@ class Cholesky:
                 )
             return array.T
 
-        return self._factor.layout.scatter(self._team.on_root(checked))
+        def solved(precision: Precision, factor: Factor) -> Any:
+            return factor.layout.hand_back(sweep(factor, factor.layout.scatter(factor.team.on_root(checked))), gather)
 
-    def _result(self, local: Vectors, gather: bool) -> Floats | tuple[Any, Floats] | None:
-        result = self._factor.layout.hand_back(local, gather)
+        result = of_process(self._each(solved), gather)
         if not gather:
             return result[0], result[1].T
         return None if result is None else result.T
@@ -90,7 +98,6 @@ def cholesky(Q: Any, lattice: tuple[int, ...] | None = None, comm: Any = None, t
 
     If its rows are the cells of a lattice in row-major order, give the lattice's shape: ordering is then
     quicker, and the factor smaller. `comm` is an mpi4py communicator, or None for this process alone.
+    Each process uses `threads` cores.
     """
-    if threads != 1:
-        raise InputError(f"threads={threads!r}: a rank runs one thread. For more cores, give a communicator.")
-    return Cholesky(Q, lattice, comm)
+    return Cholesky(Q, lattice, comm, threads)

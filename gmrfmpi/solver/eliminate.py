@@ -115,7 +115,7 @@ def _add_expanded(target: Memory, source: Memory, bits: Integer) -> None:
 
 
 @inner
-def _update(
+def update_tiles(
     blocks: tuple[Pointer, ...], across: Pointer, column: int, width: int, diagonal: Pointer, solve: bool
 ) -> None:
     """Bring the blocks' tiles at `column` up to date with the pivots to their left."""
@@ -128,7 +128,7 @@ def _update(
 
 
 @inner
-def _factor_front(
+def factor_front(
     front: Pointer, width: int, height: int, L: Pointer, diagonals: Pointer, pivots: Pointer, large: bool
 ) -> None:
     """F₁₁ = L₁₁L₁₁ᵀ, L₂₁ = F₂₁L₁₁⁻ᵀ and F₂₂ −= L₂₁L₂₁ᵀ, left-looking within each band of blocks."""
@@ -140,15 +140,15 @@ def _factor_front(
             across, column, diagonal = at(front, block_at(j)), j * LANES, at(diagonals, j * TILE)
             i = max(j, start)
             if i == j and column < width:
-                _update((across,), across, column, width, diagonal, False)
+                update_tiles((across,), across, column, width, diagonal, False)
                 _factor_tile(at(across, j * TILE), width - column, diagonal, at(pivots, column))
                 i += 1
             while i + 3 <= stop:
                 three = at(front, block_at(i)), at(front, block_at(i + 1)), at(front, block_at(i + 2))
-                _update(three, across, column, width, diagonal, column < width)
+                update_tiles(three, across, column, width, diagonal, column < width)
                 i += 3
             while i < stop:
-                _update((at(front, block_at(i)),), across, column, width, diagonal, column < width)
+                update_tiles((at(front, block_at(i)),), across, column, width, diagonal, column < width)
                 i += 1
         for i in range(start, stop):
             for column in range(min(width, (i + 1) * LANES)):
@@ -172,7 +172,7 @@ def factorise(tree: Tree, maps: Maps, numbers: Numbers, values: Floats, start: i
             front[target[p]] += at(values, p)[0]
         if width:
             L, pivots = at(numbers.L, maps.panel_at[s]), at(numbers.pivots, first)
-            _factor_front(front, width, height, L, at(numbers.diagonals, 0), pivots, numbers.L.size > CACHED)
+            factor_front(front, width, height, L, at(numbers.diagonals, 0), pivots, numbers.L.size > CACHED)
         if tree.parent[s] >= 0:
             above, relative = (at(numbers.fronts, maps.front_at[tree.parent[s]]), at(maps.relative, tree.row_at[s]))
             for r in range(maps.run_at[s], maps.run_at[s + 1]):

@@ -23,23 +23,14 @@ class Factor:
 
     def __init__(self, layout: Layout) -> None:
         self.layout, self.team = layout, layout.team
-        self.L, self.pivots = aligned_zeros(layout.maps.panel_at[-1]), np.ones(layout.size)
+        self.L, self.pivots = aligned_zeros(layout.separators.stored), np.ones(layout.size)
         self._numbers = Numbers(self.L, self.pivots, layout.fronts, layout.diagonals)
 
     def refactor(self, values: Floats) -> None:
-        layout, team, fronts = self.layout, self.team, self.layout.fronts
-        requests = []
-        for start, stop, mail in layout.stages:
-            factorise(layout.tree, layout.maps, self._numbers, values, start, stop)
-            if mail and mail.outgoing:
-                fronts[mail.room][mail.targets] += values[mail.slots]
-                requests += team.post(fronts[mail.room], mail.peer, mail.tag)
-            elif mail:
-                team.fill(fronts[mail.room], mail.peer, mail.tag)
-        team.complete(requests)
-        for _, _, mail in layout.stages:
-            if mail and mail.outgoing:
-                fronts[mail.room] = 0.0
+        layout = self.layout
+        factorise(layout.tree, layout.maps, self._numbers, values, 0, layout.own_fronts)
+        if layout.separators.fronts:
+            layout.separators.factorise(self._numbers._replace(pivots=self.pivots[layout.interior :]), values)
 
     def own_logdet(self) -> float:
         """This rank's part of log|Q|; NaN if a pivot is not positive."""
@@ -66,46 +57,22 @@ class Factor:
         return X
 
     def _up(self, kernel: Any, x: Vectors) -> Vectors:
-        layout, team, requests = self.layout, self.team, []
-        for start, stop, mail in layout.stages:
-            kernel(layout.tree, layout.maps.panel_at, self.L, x, layout.scratch, start, stop)
-            if mail:
-                boundary = x[mail.rows]
-                if mail.outgoing:
-                    requests += team.post(boundary, mail.peer, mail.tag)
-                    x[mail.rows] = 0.0
-                else:
-                    team.fill(boundary, mail.peer, mail.tag)
-                    x[mail.rows] += boundary
-        team.complete(requests)
+        layout = self.layout
+        kernel(layout.tree, layout.maps.panel_at, self.L, x, layout.scratch, 0, layout.own_fronts)
+        for front in layout.separators.fronts:
+            front.forward(kernel, self.L, x[layout.interior :], layout.scratch)
         return x
 
     def _down(self, kernel: Any, x: Vectors) -> Vectors:
-        layout, team, requests = self.layout, self.team, []
-        for start, stop, mail in reversed(layout.stages):
-            if mail:
-                boundary = x[mail.rows]
-                if mail.outgoing:
-                    team.fill(boundary, mail.peer, mail.tag)
-                    x[mail.rows] = boundary
-                else:
-                    requests += team.post(boundary, mail.peer, mail.tag)
-            kernel(layout.tree, layout.maps.panel_at, self.L, x, layout.sums, start, stop)
-        team.complete(requests)
+        layout = self.layout
+        for front in reversed(layout.separators.fronts):
+            front.backward(kernel, self.L, x[layout.interior :], layout.sums)
+        kernel(layout.tree, layout.maps.panel_at, self.L, x, layout.sums, 0, layout.own_fronts)
         return x
 
     def selected_inverse(self) -> Floats:
-        """Q⁻¹ at this rank's entries, in the columns that it owns; zero in the others."""
-        layout, team, requests = self.layout, self.team, []
-        fronts, values = aligned_zeros(2 * layout.room), np.zeros(layout.entry_rows.size)
-        indices = np.empty(LANES, np.uint32)
-        for start, stop, mail in reversed(layout.stages):
-            if mail:
-                square = fronts[2 * mail.room.start : 2 * mail.room.stop]
-                if mail.outgoing:
-                    team.fill(square, mail.peer, mail.tag)
-                else:
-                    requests += team.post(square, mail.peer, mail.tag)
-            invert(layout.tree, layout.maps, self.L, fronts, values, layout.scratch, indices, start, stop)
-        team.complete(requests)
+        """Q⁻¹ at this rank's entries."""
+        layout, values, indices = self.layout, np.empty(self.layout.entry_rows.size), np.empty(LANES, np.uint32)
+        fronts = layout.separators.invert(self.L, values, layout.scratch)
+        invert(layout.tree, layout.maps, self.L, fronts, values, layout.scratch, indices, 0, layout.own_fronts)
         return values

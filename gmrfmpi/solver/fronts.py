@@ -6,11 +6,11 @@ vector long, so that every kernel streams through memory. L keeps the first `wid
 with −M⁻¹ in the place of each diagonal tile M: a solve then has no chain of divisions.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gmrfmpi.arrays import Flags, Floats, Index, Index2, Ints, Nodes
+from gmrfmpi.arrays import Floats, Index, Index2, Ints, Nodes
 from gmrfmpi.compiled import inner, kernel
 from gmrfmpi.solver.simd import LANES, TILE
 
@@ -38,12 +38,18 @@ class Maps(NamedTuple):
     target: Index  # an entry's place in its front
 
 
-def whole_blocks(height: Ints) -> Ints:
+def whole_blocks(height: Any) -> Any:
     return -(-height // LANES) * LANES
 
 
 def offsets(sizes: Ints) -> Ints:
     return np.concatenate([np.zeros(1, np.int64), np.cumsum(sizes, dtype=np.int64)])
+
+
+def ranges(starts: Ints, stops: Ints) -> Ints:
+    """The ranges, one after another."""
+    ends = offsets(stops - starts)
+    return np.arange(ends[-1]) + np.repeat(starts - ends[:-1], stops - starts)
 
 
 def aligned_zeros(size: int) -> Floats:
@@ -74,23 +80,17 @@ def panel_size(width: int, height: int) -> int:
     return block_at(full) + (blocks_of(height) - full) * width * LANES
 
 
-@kernel
-def locate_entries(rows: Ints, columns: Ints, places: Ints) -> None:
-    for p in range(places.size):
-        places[p] = entry_at(rows[p], columns[p])
-
-
-def front_sizes(tree: Tree) -> Ints:
-    blocks = whole_blocks(tree.height) // LANES
+def front_sizes(heights: Ints) -> Ints:
+    blocks = whole_blocks(heights) // LANES
     return blocks * (blocks + 1) // 2 * TILE
 
 
-def index_maps(tree: Tree, column_at: Ints, entry_rows: Index, apart: Flags) -> tuple[Maps, int]:
+def index_maps(tree: Tree, column_at: Ints, entry_rows: Index) -> tuple[Maps, int]:
     """The maps for a lower-triangular CSC pattern, and the size of the workspace.
 
-    The fronts marked `apart` wait for other ranks, so they get room of their own.
+    Fronts with no pivots wait for other ranks, so they get room of their own, at the end.
     """
-    fronts, sizes = tree.parent.size, front_sizes(tree)
+    fronts, sizes, apart = tree.parent.size, front_sizes(tree.height), tree.width == 0
     maps = Maps(
         panel_at=np.zeros(fronts + 1, np.int64),
         front_at=np.empty(fronts, np.int64),

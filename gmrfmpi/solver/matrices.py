@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Floats, Ints, Sparse
+from gmrfmpi.arrays import Floats, Ints, Nodes, Sparse
 from gmrfmpi.errors import InputError
 
 ASYMMETRY = 1e-8  # of √(QᵢᵢQⱼⱼ): more than rounding explains
@@ -93,6 +93,13 @@ def symmetric_graph(pattern: Sparse) -> Sparse:
     return sp.csr_array(
         (graph.data, graph.indices.astype(np.int32, copy=False), graph.indptr.astype(np.int32)), graph.shape
     )
+
+
+def numbering(nodes: Nodes, size: int) -> Nodes:
+    """Each of `size` nodes' place in a list, counted from 1, or 0. Pages that stay zero take no memory."""
+    numbers = np.zeros(size, np.int32)
+    numbers[nodes] = np.arange(1, nodes.size + 1, dtype=np.int32)
+    return numbers
 
 
 def _laid_out_like(graph: Sparse, matrix: Any) -> bool:

@@ -1,4 +1,4 @@
-"""A matrix that is given on the root, analysed there and spread over a team."""
+"""A matrix that is given on the root and spread over a team."""
 
 import math
 from typing import Any
@@ -6,56 +6,108 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Flags, Floats, Ints, Nodes2, Sparse
+from gmrfmpi.arrays import Flags, Floats, Ints, Nodes, Sparse
 from gmrfmpi.compiled import kernel
 from gmrfmpi.errors import InputError
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.solver.entries import Sources, pack, pick_values, share_of
+from gmrfmpi.solver.analysis import inverse_permutation
+from gmrfmpi.solver.balance import assign_ranks
+from gmrfmpi.solver.entries import Sources, lower_triangle, pack, pick_values, place_values, runs_of, within
 from gmrfmpi.solver.factor import Factor
+from gmrfmpi.solver.fronts import ranges
+from gmrfmpi.solver.lattice_order import LatticeDissection
+from gmrfmpi.solver.layers import Layers
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.matrices import MatrixError, check_symmetric, pattern_of, square_matrix, symmetric_graph, values_on
-from gmrfmpi.solver.ordering import dense_rows, lattice_cells
-from gmrfmpi.solver.subdomains import Analysis, Part, Partition, ranges
+from gmrfmpi.solver.ordering import GraphDissection, dense_rows, elimination_order
+from gmrfmpi.solver.outline import Dissection
+from gmrfmpi.solver.stencil import Stencil
+from gmrfmpi.solver.subdomains import Orders, analysed, orders_for
+
+
+class Structure:
+    """What the root knows of a matrix before any rank has a part of it. A stencil has no `graph`."""
+
+    graph: Sparse = None
+    last: Flags | None = None  # the dense rows
+    dissection: Dissection
+
+    def __init__(self, matrix: Any, lattice: Any, ranks: int) -> None:
+        """`lattice` is a shape, or None."""
+        if isinstance(matrix, Stencil):
+            self.size, self.entries = matrix.shape[0], matrix.nnz
+            self.dissection = LatticeDissection(matrix.layers, matrix.diagonal_layers, matrix.links, self.size, ranks)
+            return
+        self.graph = graph = symmetric_graph(pattern_of(square_matrix(matrix)))
+        self.size, self.entries, self.last = graph.shape[0], graph.nnz, dense_rows(graph)
+        layers = None if lattice is None else _layers(lattice, self.size)
+        if layers and not self.last.any() and (links := layers.links(graph)) is not None:
+            self.dissection = LatticeDissection(layers, np.zeros(1, bool), links, self.size, ranks)
+        else:
+            self.dissection = GraphDissection(graph, elimination_order(graph, layers, self.last))
 
 
 class Precision:
-    """Every rank has its `layout` and `values`. `graph` and `last`, the dense rows, are on the root alone."""
+    """Every rank has its `layout` and `values`. `matrix` and `structure` are on the root alone."""
 
-    graph: Sparse
-    last: Flags
+    def __init__(self, team: Team, matrix: Any, structure: Structure) -> None:
+        self.team, self.structure, self._parcels = team, structure, dict[int, tuple[Ints, Floats]]()
+        if team.is_root:
+            outline = structure.dissection.outline
+            groups = assign_ranks(outline, outline.work.cycles, team.size)
+        orders = team.scatter(lambda rank: orders_for(structure.dissection, groups, rank))
+        self.size: int = team.broadcast(structure.size if team.is_root else 0)
+        if stencil := team.broadcast(matrix if isinstance(matrix, Stencil) else None):
+            nodes = orders.list_nodes()
+            rows = stencil.among(nodes)
+            self._lay_out(orders, rows, nodes, np.arange(nodes.size, dtype=np.int32))
+            self.values = rows.data[self._sources.lower]
+            del self._sources
+        else:
+            self._receive_pattern(orders)
+            self._inbox, self.values = np.empty(0 if team.is_root else self._length), np.empty(self._sources.lower.size)
+            self.assign(matrix)
 
-    def __init__(self, team: Team, matrix: Any, lattice: Any) -> None:
-        """`lattice` is a shape, each node's cell, or None."""
+    @classmethod
+    def of(cls, team: Team, matrix: Any, lattice: Any = None) -> "Precision":
+        return cls(team, matrix, team.on_root(lambda: Structure(matrix, lattice, team.size)))
 
-        def analysed() -> Partition:
-            self.graph = symmetric_graph(pattern_of(square_matrix(matrix)))
-            self.last = dense_rows(self.graph)
-            return Partition(Analysis.of(self.graph, _cells(lattice, self.graph.shape[0]), self.last), team.size)
+    def _lay_out(self, orders: Orders, graph: Sparse, nodes: Nodes, order: Nodes) -> None:
+        part, order = analysed(orders, graph, nodes, order)
+        pattern, self._sources = lower_triangle(graph, order, part.owned)
+        self.layout = Layout(self.team, part, pattern)
 
-        def share(rank: int) -> tuple[Part, Sparse, Sources, int]:
-            part = partition.part(rank)
-            pattern, sources, runs = share_of(self.graph, part, whole=rank == 0)
-            length = int((runs[1::2] - runs[::2]).sum())
+    def _receive_pattern(self, orders: Orders) -> None:
+        """The root needs no parcel: it reads its values where they are."""
+        team, nodes = self.team, orders.list_nodes()
+        if team.size == 1:
+            self._length = self.structure.graph.nnz
+            return self._lay_out(orders, self.structure.graph, np.arange(self.size, dtype=np.int32), nodes)
+
+        def parcel(rank: int, held: Nodes) -> Sparse:
+            rows = self.structure.graph[held]
             if rank:
-                self._parcels[rank] = runs, np.empty(length)
-            return part, pattern, sources, length
+                self._parcels[rank] = runs_of(self.structure.graph, held), np.empty(rows.nnz)
+            return rows
 
-        self._parcels: dict[int, tuple[Ints, Floats]] = {}
-        self.team, partition = team, team.on_root(analysed)
-        part, pattern, self._sources, self._length = team.scatter(share)
-        self.layout, self.size = Layout(team, part, pattern), team.broadcast(team.is_root and self.graph.shape[0])
-        self._inbox, self.values = np.empty(0 if team.is_root else self._length), np.empty(pattern.nnz)
-        self.assign(matrix)
+        ascending = np.argsort(nodes).astype(np.int32)
+        rows = team.ask(held := nodes[ascending], parcel)
+        (graph, places), self._length = within(rows, held), rows.nnz
+        if team.is_root:
+            runs, self._length = runs_of(self.structure.graph, held), self.structure.graph.nnz
+            places = ranges(runs[::2], runs[1::2]).astype(np.uint32)[places]
+        self._lay_out(orders, graph, held, inverse_permutation(ascending))
+        self._sources = Sources(places[self._sources.lower], places[self._sources.upper])
 
     def assign(self, matrix: Any) -> None:
         """Set each rank's `values` from a matrix whose nonzeros lie in the analysed pattern."""
         team, requests = self.team, []
-        whole = team.on_root(lambda: values_on(self.graph, matrix))
+        whole = team.on_root(lambda: values_on(self.structure.graph, matrix))
         for rank, (runs, parcel) in self._parcels.items():
             pack(whole, runs, parcel)
-            requests += team.post(parcel, rank, 0)
+            requests += team.post(parcel, rank)
         if not team.is_root:
-            team.fill(self._inbox, 0, 0)
+            team.fill(self._inbox, 0)
         doubtful = pick_values(whole if team.is_root else self._inbox, self._sources, self.values)
         team.complete(requests)
         if team.total(doubtful):
@@ -64,14 +116,15 @@ class Precision:
     def collect(self, values: Floats) -> Sparse:
         """The symmetric matrix with each rank's values, on the root."""
         whole = np.zeros(self._length)
-        whole[self._sources.lower] = whole[self._sources.upper] = values
+        place_values(values, self._sources, whole)
         for rank, parcel in enumerate(self.team.each(whole)):
             if rank:
                 runs = self._parcels[rank][0]
                 whole[ranges(runs[::2], runs[1::2])] += parcel
         if not self.team.is_root:
             return None
-        return sp.csr_array((whole, self.graph.indices.copy(), self.graph.indptr.copy()), self.graph.shape)
+        graph = self.structure.graph
+        return sp.csr_array((whole, graph.indices.copy(), graph.indptr.copy()), graph.shape)
 
 
 def weak_pivot(factor: Factor, values: Floats, size: int) -> tuple[int, bool] | None:
@@ -103,12 +156,11 @@ def not_definite(node: int, negative: bool) -> MatrixError:
     return MatrixError(f"the matrix is not positive definite: at row {{}}, {cause}.{advice}", node)
 
 
-def _cells(lattice: Any, size: int) -> Nodes2 | None:
-    if lattice is None or np.ndim(lattice) == 2:
-        return lattice
+def _layers(lattice: Any, size: int) -> Layers:
     shape = np.atleast_1d(lattice)
-    if shape.dtype.kind not in "iu" or not 1 <= shape.size <= 4 or shape.min() < 1 or math.prod(shape.tolist()) != size:
+    whole = shape.dtype.kind in "iu" and shape.ndim == 1
+    if not whole or not 1 <= shape.size <= 4 or shape.min() < 1 or math.prod(shape.tolist()) != size:
         raise InputError(
             f"lattice={lattice!r} must be 1 to 4 whole numbers whose product is the matrix's {size:,} rows."
         )
-    return lattice_cells(tuple(shape))
+    return Layers(tuple(shape.tolist()))

@@ -135,7 +135,7 @@ def test_draws_depend_on_seed_and_number_alone():
 
 def test_components_share_their_solves():
     Q, mean, C, e = cases()["border"]
-    assert gm.GMRF(Q, mean, (C, e))._gaussian._basis.shape[0] == 2
+    assert gm.GMRF(Q, mean, (C, e))._shares[0].gaussian._basis.shape[0] == 2
 
 
 def test_density_is_zero_off_the_constraints():

@@ -8,11 +8,13 @@ from scipy.linalg import block_diag
 from gmrfmpi.inference.laplace import conditional_mode, log_posterior
 from gmrfmpi.inference.mcmc.moves import Position
 from gmrfmpi.inputs.settings import validate
+from gmrfmpi.inputs.tables import as_table
+from gmrfmpi.model.assembly import build_model
+from gmrfmpi.model.distribution import Dealer, deal
 from gmrfmpi.model.local import LocalModel
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.run.config import FitSettings
-from gmrfmpi.run.director import Director
 from tests.support import lattice_laplacian, on_ranks, random_precision
 
 RNG = np.random.default_rng(0)
@@ -73,7 +75,7 @@ TERMS = {
     ),
     "matern": ({"model": "matern"} | ON_GRID, CELLS, matern),
 }
-MODELS = [*([name] for name in TERMS), ["besag", "unscaled"], ["matern", "bym2", "iid"]]
+MODELS = [*([name] for name in TERMS), ["besag", "unscaled"], ["matern", "bym2", "iid"], ["matern", "bym2_grid"]]
 
 
 def check(names, comm=None):
@@ -84,10 +86,10 @@ def check(names, comm=None):
         "family": "gaussian",
         "priors": {"intercept": {"normal": [1, 5]}, "slopes": {"normal": [-0.5, 2]}},
         "terms": {name: TERMS[name][0] for name in names},
-        "inference": {"chains": 1, "ranks_per_chain": team.size},
     }
-    director = Director(validate(FitSettings, settings), DATA, team.size)
-    model, X = LocalModel(team, director.share(team.rank)), np.column_stack([np.ones(ROWS), DATA["x"]])
+    given = validate(FitSettings, settings)
+    dealer = Dealer(build_model(given.formula, as_table(DATA), given.family, given.priors, given.terms), team.size)
+    model, X = LocalModel(team, deal(team, dealer, team.size, 1)), np.column_stack([np.ones(ROWS), DATA["x"]])
     gaussian, gaps, rng = model.new_gaussian(), [], np.random.default_rng(1)
     for u in rng.standard_normal((4, len(model.free))):
         fit = conditional_mode(model, u, model.start, gaussian)

@@ -1,38 +1,40 @@
 import json
-import weakref
 
 import h5py
 import numpy as np
 import pytest
 
 from gmrfmpi.errors import InputError
+from gmrfmpi.results import draws_file
 from gmrfmpi.results.draws_file import write_draws
 from gmrfmpi.results.fit import load
 
 DRAWS = np.arange(42.0).reshape(7, 6)
 
 
-def test_batches_are_streamed_in_order_and_the_run_is_recorded_last(tmp_path):
+def test_slabs_are_streamed_and_the_run_is_recorded_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(draws_file, "SLAB", 4)
     made = []
 
-    def batch(start):
-        assert all(earlier() is None for earlier in made)
-        made.append(weakref.ref(values := DRAWS[start : start + 3].copy()))
-        return values
+    def slabs():
+        for draw in (0, 3, 6):
+            for start, stop in draws_file.slab_ranges((2, 3)):
+                made.append(start)
+                yield draw, start, DRAWS[draw : draw + 3, start:stop]
 
-    write_draws(tmp_path, False, (2, 3), 7, map(batch, [0, 3, 6]), None, lambda: {"batches": len(made)})
+    write_draws(tmp_path, False, (2, 3), 7, slabs(), None, lambda: {"slabs": len(made)})
     with h5py.File(tmp_path / "draws.h5") as file:
         np.testing.assert_array_equal(file["draws"], DRAWS.reshape(7, 2, 3))
         assert list(file) == ["draws"] and file.attrs["format_version"] == 1
     run = json.loads((tmp_path / "run.json").read_text())
-    assert (run["batches"], run["format_version"]) == (3, 1)
+    assert (run["slabs"], run["format_version"]) == (6, 1)
     with pytest.raises(InputError, match="not a fit"):
         load(tmp_path)
 
 
 def test_ids_stay_text(tmp_path):
     ids = ["01001", "2", "Ynys Môn", "a/b", "NA", "=1"]
-    write_draws(tmp_path, False, (6,), 7, [DRAWS], np.array(ids, dtype=object), dict)
+    write_draws(tmp_path, False, (6,), 7, [(0, 0, DRAWS)], np.array(ids, dtype=object), dict)
     with h5py.File(tmp_path / "draws.h5") as file:
         assert list(file["ids"].asstr()) == ids
 
@@ -46,5 +48,5 @@ def test_too_little_disk_space_is_refused_before_any_draw(tmp_path):
 
 def test_missing_draws_are_never_published(tmp_path):
     with pytest.raises(RuntimeError, match="Expected 8"):
-        write_draws(tmp_path / "out", False, (6,), 8, [DRAWS], None, dict)
+        write_draws(tmp_path / "out", False, (6,), 8, [(0, 0, DRAWS)], None, dict)
     assert not list(tmp_path.iterdir())

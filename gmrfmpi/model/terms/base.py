@@ -27,6 +27,7 @@ from gmrfmpi.model import domains
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.model.priors import Parameter, Sd, sd_parameter
+from gmrfmpi.solver.stencil import Stencil
 
 MOST_CELLS = 100_000_000
 
@@ -79,7 +80,7 @@ class Scaled(Law):
 
 @dataclass(frozen=True)
 class Block:
-    pieces: list[Sparse]
+    pieces: list[Sparse | Stencil]
     law: Law
     constraints: Sparse = None  # independent rows C, for Cx = 0
     pins: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # a node for each null direction of Q

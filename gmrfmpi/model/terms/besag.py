@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from gmrfmpi.field.gmrf import GMRF
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.model.domains import Domain
+from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.model.terms.base import ArealTerm, Block, Scaled
 
 
@@ -25,14 +26,28 @@ class Besag(ArealTerm):
 
 
 def intrinsic_block(domain: Domain, scale: bool) -> Block:
-    laplacian = domain.laplacian()
+    return _on_graph(domain, scale) if domain.graph else _on_lattice(domain, scale)
+
+
+def _on_lattice(domain: Domain, scale: bool) -> Block:
+    """One component, whose variances have a closed form."""
+    n = domain.size
+    if n == 1:
+        return Block([domain.identity()], Scaled(1), sp.csr_array((0, 1)))
+    c = np.exp(np.log(Lattice.of_cells(domain.shape).intrinsic_variances()).mean()) if scale else 1.0
+    total = sp.csr_array((np.ones(n), np.arange(n, dtype=np.int32), np.array([0, n], np.int32)), (1, n))
+    return Block([c * domain.laplacian()], Scaled(n - 1), total, np.zeros(1, np.int64))
+
+
+def _on_graph(domain: Domain, scale: bool) -> Block:
+    laplacian = domain.laplacian().tocsr()
     _, component = connected_components(laplacian, directed=False)
     _, firsts, sizes = np.unique(component, return_index=True, return_counts=True)
     joined, islands = sizes > 1, sizes[component] == 1
     sums = sp.csr_array((np.ones(domain.size), (component, np.arange(domain.size))))[joined]
     R = laplacian + sp.diags_array(islands.astype(float))
     if scale:
-        variances = GMRF(R, constraints=sums, lattice=domain.lattice and domain.shape).variances()
+        variances = GMRF(R, constraints=sums).variances()
         R = sp.diags_array(np.exp(np.bincount(component, np.log(variances)) / sizes)[component]) @ R
     notes = []
     if np.count_nonzero(joined) > 1:

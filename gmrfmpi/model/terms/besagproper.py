@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import scipy.sparse as sp
 
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
@@ -36,4 +35,4 @@ class BesagProper(ArealTerm):
     def block(self, domain: Domain) -> Block:
         laplacian, fixed = domain.laplacian(), isinstance(self.shift, float)
         shifted = None if fixed else Lattice.of_cells(domain.shape) if domain.lattice else laplacian
-        return Block([laplacian, sp.eye_array(domain.size, format="csr")], Shifted(domain.size, fixed), shifted=shifted)
+        return Block([laplacian, domain.identity()], Shifted(domain.size, fixed), shifted=shifted)

@@ -15,6 +15,7 @@ from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.priors import Parameter, Share, share_parameter
 from gmrfmpi.model.terms.base import ArealTerm, Block, Law, ShiftedLogdet
 from gmrfmpi.model.terms.besag import intrinsic_block
+from gmrfmpi.solver.stencil import as_layer
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Bym2(ArealTerm):
         n, spatial = domain.size, intrinsic_block(domain, scale=True)
         v, u = sp.eye_array(n, 2 * n, format="csr"), sp.eye_array(n, 2 * n, k=n, format="csr")
         return Block(
-            pieces=[v.T @ v, u.T @ spatial.pieces[0] @ u],
+            pieces=[as_layer(domain.identity(), 0, 2), as_layer(spatial.pieces[0], 1, 2)],
             law=Mixed((n, n - spatial.pins.size)),
             constraints=spatial.constraints @ u,
             pins=spatial.pins + n,

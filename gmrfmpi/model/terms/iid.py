@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import scipy.sparse as sp
-
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.domains import Domain, on_labels
 from gmrfmpi.model.terms.base import ArealTerm, Block, Scaled
@@ -18,4 +16,4 @@ class Iid(ArealTerm):
         return super().domain(name, table)
 
     def block(self, domain: Domain) -> Block:
-        return Block([sp.eye_array(domain.size, format="csr")], Scaled(domain.size))
+        return Block([domain.identity()], Scaled(domain.size))

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-import scipy.sparse as sp
 
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.tables import Table
@@ -63,6 +62,4 @@ class Matern(Term):
     def block(self, domain: Domain) -> Block:
         assert domain.lattice
         D = domain.lattice.laplacian()
-        return Block(
-            [sp.eye_array(domain.size, format="csr"), D, D @ D], Whittle(domain.lattice), shifted=domain.lattice
-        )
+        return Block([domain.identity(), D, D @ D], Whittle(domain.lattice), shifted=domain.lattice)
