@@ -8,7 +8,8 @@ from scipy import special
 from gmrfmpi.arrays import Floats, Floats2, Index2
 from gmrfmpi.compiled import kernel
 
-BINS, BINS_PER_UNIT = (64, 7.0)  # equal in arcsinh of the standardised value: 0.14 sd at the centre, out to 48 sds
+BINS, BINS_PER_UNIT = 64, 7.0
+SQUEEZE = 0.2  # bins are equal in z / (1 + SQUEEZE |z|): 0.14 sd wide at the centre, and out to 53 sds
 
 
 @kernel
@@ -41,10 +42,11 @@ class Moments(NamedTuple):
 
 
 @kernel
-def _tally(places: Floats2, counts: Index2) -> None:
+def _tally(draws: Floats2, centre: Floats, scale: Floats, counts: Index2) -> None:
     for i in range(counts.shape[0]):
-        for draw in range(places.shape[0]):
-            place = places[draw, i] * BINS_PER_UNIT + BINS / 2
+        for draw in range(draws.shape[0]):
+            gap = draws[draw, i] - centre[i]
+            place = gap / (scale[i] + SQUEEZE * abs(gap)) * BINS_PER_UNIT + BINS / 2
             counts[i, int(min(place, BINS - 1)) if place > 0 else 0] += 1
 
 
@@ -55,10 +57,10 @@ class Histograms(NamedTuple):
 
     @classmethod
     def about(cls, centre: Floats, scale: Floats) -> "Histograms":
-        return cls(centre, np.maximum(scale, 1e-300), np.zeros((centre.size, BINS), np.uint32))
+        return cls(np.ascontiguousarray(centre), np.maximum(scale, 1e-300), np.zeros((centre.size, BINS), np.uint32))
 
     def add(self, draws: Floats2) -> None:
-        _tally(np.arcsinh((draws - self.centre) / self.scale), self.counts)
+        _tally(np.ascontiguousarray(draws), self.centre, self.scale, self.counts)
 
     def quantile(self, probability: float) -> Floats:
         """Within a bin the CDF is taken to be a normal one, which makes the bins' width matter little."""
@@ -67,6 +69,7 @@ class Histograms(NamedTuple):
         k = (below < probability * total[:, None]).sum(axis=1)
         ends = np.array([below[rows, k] - self.counts[rows, k], below[rows, k]])
         low, high = special.ndtri((ends + 0.5) / (total + 1.0))
-        left, right = np.sinh((np.array([k, k + 1]) - BINS / 2) / BINS_PER_UNIT)
+        edges = (np.array([k, k + 1]) - BINS / 2) / BINS_PER_UNIT
+        left, right = edges / (1 - SQUEEZE * abs(edges))
         share = np.clip((special.ndtri(probability) - low) / (high - low), 0, 1)
         return self.centre + self.scale * (left + share * (right - left))

@@ -9,6 +9,7 @@ from scipy.special import gammaln
 from gmrfmpi.arrays import Flags, Floats
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.families.base import Family, Observations, Values, require_counts, size_column
+from gmrfmpi.model.families.elementary import logistic, softplus
 
 
 class Binomial(Family):
@@ -31,17 +32,17 @@ class Binomial(Family):
         return np.log(odds) - np.average(rows.offset, weights=rows.size), 1.0
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y * eta - rows.size * (np.maximum(eta, 0.0) + np.log1p(np.exp(-np.abs(eta))))
+        return rows.y * eta - rows.size * softplus(eta)
 
     def log_constant(self, rows: Observations) -> Floats:
         return gammaln(rows.size + 1) - gammaln(rows.y + 1) - gammaln(rows.size - rows.y + 1)
 
     def gradient(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y - rows.size / (1.0 + np.exp(-eta))
+        return rows.y - rows.size * logistic(eta)
 
     def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        tail = np.exp(-np.abs(eta))
-        return rows.size * tail / (1.0 + tail) ** 2
+        tail = logistic(-np.abs(eta))
+        return rows.size * tail * (1.0 - tail)
 
     def inverse_link(self, eta: Floats) -> Floats:
-        return 1.0 / (1.0 + np.exp(-eta))
+        return logistic(eta)

@@ -9,6 +9,7 @@ from scipy.special import gammaln, logsumexp, xlogy
 from gmrfmpi.arrays import Flags, Floats
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.families.base import Family, Observations, Values, require_counts, size_column
+from gmrfmpi.model.families.elementary import exp
 
 
 class Poisson(Family):
@@ -29,16 +30,16 @@ class Poisson(Family):
         return np.log(rows.y.sum() + 0.5) - logsumexp(rows.offset, b=rows.size), 1.0
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y * eta - rows.size * np.exp(eta)
+        return rows.y * eta - rows.size * exp(eta)
 
     def log_constant(self, rows: Observations) -> Floats:
         return xlogy(rows.y, rows.size) - gammaln(rows.y + 1)
 
     def gradient(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y - rows.size * np.exp(eta)
+        return rows.y - rows.size * exp(eta)
 
     def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.size * np.exp(eta)
+        return rows.size * exp(eta)
 
     def inverse_link(self, eta: Floats) -> Floats:
-        return np.exp(eta)
+        return exp(eta)
