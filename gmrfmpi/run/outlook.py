@@ -9,12 +9,12 @@ from gmrfmpi.model.distribution import Dealer
 from gmrfmpi.run.memory import IDLE, gigabytes
 from gmrfmpi.run.plan import Plan
 from gmrfmpi.solver.balance import assign_ranks
-from gmrfmpi.solver.forecast import Forecast, Machine
+from gmrfmpi.solver.forecast import Forecast, Machine, Seconds
 from gmrfmpi.solver.outline import Outline
 from gmrfmpi.solver.precision import Structure
 from gmrfmpi.solver.simd import LANES
 
-HALF_SOLVES = 7  # in a step with three leaps
+HALF_SOLVES, SCALARS = 8, 14  # in a step with three leaps: solves, and numbers that ranks agree on
 NODE_CYCLES, ROW_CYCLES, ENTRY_CYCLES = 100.0, 150.0, 30.0  # of a step, outside the solver
 FILES = 0.08e9  # bytes that the root takes to load the writers, and for one slab
 
@@ -24,17 +24,20 @@ class Outlook(NamedTuple):
     needs: Floats  # bytes, by rank, beyond an idle process's
     step_cycles: Floats | None = None  # by member of a team
 
-    def step(self, machine: Machine) -> float:
-        """Seconds for one MCMC step."""
+    def step(self, machine: Machine) -> Seconds:
+        """Of one MCMC step."""
         assert self.step_cycles is not None
-        solver = self.forecast.refactor(machine).total + HALF_SOLVES * self.forecast.half_solve(machine).total
-        return solver + float(self.step_cycles.max()) * machine.cycle
+        total, messages = np.add(
+            self.forecast.refactor(machine), HALF_SOLVES * np.array(self.forecast.half_solve(machine))
+        )
+        scalars = SCALARS * machine.exchange(self.forecast.ranks, 1)
+        return Seconds(total + scalars + self.step_cycles.max() * machine.cycle, messages + scalars)
 
     def described(self) -> str:
         machine, forecast, needs = Machine.measured(), self.forecast, self.needs + IDLE
-        times = {"factorisation": forecast.refactor(machine).total, "half solve": forecast.half_solve(machine).total}
+        times = {"factorisation": forecast.refactor(machine).total, "draw": forecast.draw(machine).total}
         if self.step_cycles is not None:
-            times["MCMC step"] = self.step(machine)
+            times["MCMC step"] = self.step(machine).total
         return (
             f"Predicted memory: {gigabytes(needs[0])} on the first rank"
             + (

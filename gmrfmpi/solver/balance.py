@@ -66,6 +66,8 @@ def _halve(costs: Floats, size: int) -> tuple[float, Flags, int]:
     """For trees from the heaviest down: when both parts would finish, the first part's trees, and its ranks."""
     total, chosen = costs.sum(), np.zeros(costs.size, bool)
     _fill(costs, total * (size - size // 2) / size, chosen)
+    if chosen.all():
+        return total, chosen, 1
     part = costs[chosen].sum()
     shares = np.arange(1, size)
     finish = np.maximum(part / shares, (total - part) / (size - shares))

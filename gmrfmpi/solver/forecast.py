@@ -22,6 +22,7 @@ from gmrfmpi.solver.stencil import Stencil
 from gmrfmpi.solver.subdomains import Separator, separators_of
 
 CALL = 1e4  # cycles that the interpreter takes over one message or kernel
+NORMAL = 16.0  # cycles for one variate
 MOVE = 6.0  # cycles to pack, copy and add one entry of a Schur complement
 
 
@@ -106,6 +107,10 @@ class Forecast:
             seconds = (work.stored / each.size + square.stored) * machine.entry + 2 * CALL * panels * machine.cycle
             stages.append((seconds, 2 * panels * machine.exchange(each.size, panel)))
         return self._longest_path(self._own.stored * machine.entry, stages)
+
+    def draw(self, machine: Machine) -> Seconds:
+        solve = self.half_solve(machine)
+        return solve._replace(total=solve.total + NORMAL * self.nodes.max() * machine.cycle)
 
     def _longest_path(self, clock: Floats, stages: list[tuple[float, float]]) -> Seconds:
         """A shared front starts when the last of its group arrives."""
