@@ -16,6 +16,7 @@ from gmrfmpi.parallel.team import Team
 from gmrfmpi.parallel.threads import Crew
 from gmrfmpi.solver.layout import of_process
 from gmrfmpi.solver.matrices import square_matrix
+from gmrfmpi.solver.petsc_matrix import on_root, team_for
 from gmrfmpi.solver.precision import Precision
 from gmrfmpi.solver.simd import LANES
 
@@ -29,8 +30,8 @@ def batches_of(draws: int, size: int) -> Iterator[range]:
 class GMRF:
     """x ~ N(mean, Q⁻¹), given the constraints: a matrix C for Cx = 0, or a pair (C, e) for Cx = e.
 
-    Q may be singular, as for an intrinsic field, if the constraints remove its null space. `lattice`, `comm`,
-    `threads` and `gather` are as for `cholesky`.
+    Q may be singular, as for an intrinsic field, if the constraints remove its null space. The forms of Q,
+    `lattice`, `comm`, `threads` and `gather` are as for `cholesky`.
     """
 
     def __init__(
@@ -47,7 +48,8 @@ class GMRF:
             definition = team.on_root(lambda: Definition.checked(matrix.shape[0], mean, constraints, lattice))
             return FieldShare(Precision.of(team, matrix, lattice), definition)
 
-        self._ranks = Team.of(comm)
+        self._ranks = team_for(Q, comm)
+        Q = on_root(Q, self._ranks)
         self._crew = Crew(self._ranks, threads)
         compile_once(self._ranks)
         self._shares = self._crew.map(shared, self._crew.teams)

@@ -14,6 +14,7 @@ from gmrfmpi.parallel.threads import Crew
 from gmrfmpi.solver.factor import Factor, Vectors
 from gmrfmpi.solver.layout import of_process
 from gmrfmpi.solver.matrices import MatrixError, real_array
+from gmrfmpi.solver.petsc_matrix import on_root, team_for
 from gmrfmpi.solver.precision import Precision, not_definite, weak_pivot
 
 
@@ -29,14 +30,17 @@ class Cholesky:
             precision = Precision.of(team, Q, lattice)
             return precision, Factor(precision.layout)
 
-        self._crew = Crew(ranks := Team.of(comm), threads)
-        compile_once(ranks)
+        self._ranks = team_for(Q, comm)
+        Q = on_root(Q, self._ranks)
+        self._crew = Crew(self._ranks, threads)
+        compile_once(self._ranks)
         self._shares = self._crew.map(prepared, self._crew.teams)
         self.shape = (self._shares[0][0].size,) * 2
         self._factorise(lambda precision: None)
 
     def refactor(self, Q: Any) -> None:
         """Factor another matrix, whose nonzeros lie within the first one's stored entries."""
+        Q = on_root(Q, self._ranks)
         self._factorise(lambda precision: precision.assign(Q))
 
     def _factorise(self, update: Callable[[Precision], None]) -> None:
@@ -98,6 +102,6 @@ def cholesky(Q: Any, lattice: tuple[int, ...] | None = None, comm: Any = None, t
 
     If its rows are the cells of a lattice in row-major order, give the lattice's shape: ordering is then
     quicker, and the factor smaller. `comm` is an mpi4py communicator, or None for this process alone.
-    Each process uses `threads` cores.
+    Each process uses `threads` cores. Q may be a `PETSc.Mat`, whose communicator is then the default.
     """
     return Cholesky(Q, lattice, comm, threads)

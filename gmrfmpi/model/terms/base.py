@@ -60,6 +60,10 @@ class Law(ABC):
     @abstractmethod
     def weights(self, *args: Any, **parameters: Any) -> Sequence[float]: ...
 
+    def root_weights(self, *args: Any, **parameters: Any) -> Sequence[float] | None:
+        """If Q is the square of a sum of the same pieces, that sum's weights."""
+        return None
+
     @abstractmethod
     def log_normaliser(self, *args: Any, **parameters: Any) -> float:
         """N(θ), given the function s ↦ log|M + sI| for the block's `shifted` and the parameters by name."""

@@ -35,6 +35,10 @@ class Whittle(Law):
         kappa2, scale = self._constants(sd, range)
         return [scale * kappa2**2, 2 * scale * kappa2, scale]
 
+    def root_weights(self, sd: float, range: float) -> Sequence[float]:
+        kappa2, scale = self._constants(sd, range)
+        return [math.sqrt(scale) * kappa2, math.sqrt(scale), 0.0]
+
     def log_normaliser(self, logdet: ShiftedLogdet, sd: float, range: float) -> float:
         kappa2, scale = self._constants(sd, range)
         return self.lattice.size / 2 * np.log(scale) + logdet(kappa2)
