@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class UntrustedFitWarning(UserWarning):
     """The chains did not converge, or part of the posterior was out of reach."""
+
+
+class StoppedEarly(Exception):
+    """A signal or the time budget ended a run. The same call resumes it."""

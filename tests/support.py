@@ -22,16 +22,30 @@ LAUNCH_ENVIRONMENT = {
 }
 
 
-def launch(ranks, *command, timeout=300, **environment):
-    """Run a command on that many ranks, or with no launcher for 0. A hang fails the test."""
-    launcher = ["mpirun", "--timeout", str(timeout), "-n", str(ranks)] if ranks else []
-    return subprocess.run(
-        [*launcher, *map(str, command)],
-        env=os.environ | LAUNCH_ENVIRONMENT | environment,
-        capture_output=True,
+def start(ranks, *command, timeout=300, **environment):
+    """Start a command on that many ranks, or with no launcher for 0. Open MPI and MPICH both read MPIEXEC_TIMEOUT."""
+    return subprocess.Popen(
+        [*(["mpiexec", "-n", str(ranks)] if ranks else []), *map(str, command)],
+        env=os.environ | LAUNCH_ENVIRONMENT | {"MPIEXEC_TIMEOUT": str(timeout)} | environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         text=True,
-        timeout=timeout + 10,
     )
+
+
+def finish(process, timeout=300):
+    """Wait for what `start` started. A hang fails the test."""
+    with process:
+        try:
+            stdout, stderr = process.communicate(timeout=timeout)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+
+def launch(ranks, *command, timeout=300, **environment):
+    return finish(start(ranks, *command, timeout=timeout, **environment), timeout + 10)
 
 
 def on_ranks(ranks, function, *arguments):

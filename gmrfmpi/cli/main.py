@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from gmrfmpi import __version__
-from gmrfmpi.errors import InputError
+from gmrfmpi.errors import InputError, StoppedEarly
 from gmrfmpi.parallel.launch import join_world, launched_rank, limit_threads
+from gmrfmpi.run.signals import Signals
 
-DONE, FAILED, BAD_INPUT, UNTRUSTED, INTERRUPTED = 0, 1, 2, 3, 130
+DONE, FAILED, BAD_INPUT, UNTRUSTED, STOPPED, INTERRUPTED = 0, 1, 2, 3, 75, 130
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,12 +25,15 @@ def _parser() -> argparse.ArgumentParser:
         prog="gmrf-sample",
         description="Fit a latent Gaussian model by exact MCMC, or draw from a Gaussian Markov random field. "
         "For several ranks: mpirun -n P gmrf-sample CONFIG.",
-        epilog="Exit status: 0 done; 2 bad input, nothing written; 3 results written, but not to be trusted.",
+        epilog="Exit status: 0 done; 2 bad input, nothing written; 3 results written, but not to be trusted; "
+        "75 stopped early by SIGTERM, SIGUSR1 or checkpoint.stop_after: the same command resumes.",
     )
     parser.add_argument("config", type=Path, metavar="CONFIG", help="a YAML file; paths in it are relative to it")
     parser.add_argument("--set", action="append", default=[], metavar="KEY.PATH=VALUE", help="change one setting")
     parser.add_argument("--output", type=Path, metavar="DIR", help="write here, whatever the config says")
-    parser.add_argument("--overwrite", action="store_true", help="replace a finished result")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a finished result, or a checkpoint of another run"
+    )
     parser.add_argument(
         "--dry-run",
         action="store_true",
@@ -42,14 +46,21 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     limit_threads()
+    signals = Signals()
+    with signals.catching():
+        return _status(argv, signals)
+
+
+def _status(argv: Sequence[str] | None, signals: Signals) -> int:
     comm = None
     try:
         comm = join_world()
-        status = _run(_parser().parse_args(argv), comm)
-    except InputError as error:  # every rank has it
+        with signals.catching():  # again, since an MPI may set handlers of its own as it starts
+            status = _run(_parser().parse_args(argv), comm, signals)
+    except (InputError, StoppedEarly) as error:  # every rank has it
+        status = STOPPED if isinstance(error, StoppedEarly) else BAD_INPUT
         if (launched_rank() if comm is None else comm.Get_rank()) == 0:
-            print(f"gmrf-sample: error: {error}", file=sys.stderr, flush=True)
-        status = BAD_INPUT
+            print(f"gmrf-sample: {'error: ' * (status == BAD_INPUT)}{error}", file=sys.stderr, flush=True)
     except (Exception, KeyboardInterrupt) as error:
         status = INTERRUPTED if isinstance(error, KeyboardInterrupt) else FAILED
         where = "" if comm is None else f" on rank {comm.Get_rank()}"
@@ -63,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return status
 
 
-def _run(arguments: argparse.Namespace, comm: Any) -> int:
+def _run(arguments: argparse.Namespace, comm: Any, signals: Signals) -> int:
     from gmrfmpi.parallel.team import Team
     from gmrfmpi.run.config import FieldConfig, read_config
     from gmrfmpi.run.drawing import draw_field
@@ -80,7 +91,7 @@ def _run(arguments: argparse.Namespace, comm: Any) -> int:
     if isinstance(config, FieldConfig):
         draw_field(config, world, progress, arguments.overwrite, imagined)
         return DONE
-    result = run_fit(config, config.data, world, progress, arguments.overwrite, imagined)
+    result = run_fit(config, config.data, world, progress, signals, arguments.overwrite, imagined)
     if result:
         print(f"{result.table()}\nThe results are in {config.output}", flush=True)
         if result.problems:

@@ -1,6 +1,6 @@
 """The root's side of recording: the ranks' traces and tallies, put together as a posterior."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,13 @@ class Collector:
             span = slice(trace.first, trace.first + len(trace.levels))
             self._levels[trace.chain, span][:, trace.columns] = trace.levels
             self._scalars[trace.chain, span] = trace.scalars
+
+    def state(self) -> dict[str, Floats3]:
+        """For a checkpoint. A draw that is yet to be made is zero."""
+        return {"traces/levels": self._levels, "traces/scalars": self._scalars}
+
+    def restore(self, read: Callable[[str], Floats3]) -> None:
+        self._levels, self._scalars = map(read, self.state())
 
     def _tracked_draws(self, block: int) -> Floats3:
         return self._levels[..., self._column_at[block] : self._column_at[block + 1]]

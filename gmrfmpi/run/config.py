@@ -1,5 +1,6 @@
 """The schema of a config: a fit, or draws from a field."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -20,6 +21,22 @@ def _generic_by_default(field: Any) -> Any:
     return {"model": "generic", **field} if isinstance(field, dict) and "precision" in field else field
 
 
+def _clock_time(given: Any) -> Any:
+    if not isinstance(given, str) or not re.search("[:-]", given):
+        return given
+    if not (match := re.fullmatch(r"(?:(\d+)-)?(\d+):([0-5]\d):([0-5]\d)", given)):
+        raise ValueError(f"should be seconds, HH:MM:SS or DAYS-HH:MM:SS; found {given!r}")
+    return sum(int(part or 0) * unit for part, unit in zip(match.groups(), (86_400, 3600, 60, 1), strict=True))
+
+
+Seconds = Annotated[PositiveFloat, BeforeValidator(_clock_time)]
+
+
+class Checkpointing(Settings):
+    every: Seconds = 600.0
+    stop_after: Seconds | None = None
+
+
 class Inference(Settings):
     method: Literal["mcmc"] = "mcmc"
     chains: int = Field(default=4, ge=1, le=1024)
@@ -35,6 +52,7 @@ class Job(Settings):
     memory: PositiveFloat | None = None  # GB for each rank; None: what the system reports
     seed: NonNegativeInt | None = None
     output: File | None = None
+    checkpoint: Checkpointing = Field(default_factory=Checkpointing)
 
 
 class FitSettings(Job):

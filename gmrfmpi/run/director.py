@@ -1,9 +1,9 @@
 """The root's part in a fit: it builds the model, plans the ranks, decides when to stop, and judges the result."""
 
-import time
 from collections.abc import Iterable
-from itertools import groupby
+from itertools import chain, groupby
 from operator import itemgetter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gmrfmpi.inputs.messages import listing
@@ -11,15 +11,19 @@ from gmrfmpi.inputs.tables import as_table
 from gmrfmpi.model.assembly import build_model
 from gmrfmpi.model.distribution import Dealer
 from gmrfmpi.parallel.streams import checked_seed
+from gmrfmpi.results.checkpoints import Checkpoint, Checkpoints
 from gmrfmpi.results.convergence import doubts, shortfalls
 from gmrfmpi.results.fit import Fit
 from gmrfmpi.results.names import check_names
 from gmrfmpi.run.collector import Collector
 from gmrfmpi.run.config import FitSettings
+from gmrfmpi.run.fingerprint import NotingTable, fingerprint
 from gmrfmpi.run.memory import Allowance
 from gmrfmpi.run.outlook import Outlook, factor_size, of_fit
 from gmrfmpi.run.plan import Plan, plans
+from gmrfmpi.run.progress import Progress
 from gmrfmpi.run.recorder import Findings, Keeping, Trace
+from gmrfmpi.run.stopwatch import Stopwatch
 
 FIRST_CHECK, GROWTH = 300, 1.4  # draws per chain at the first check of convergence, and the factor to the next
 MOST_FAILURES = 0.01  # of the proposals for the hyperparameters
@@ -33,20 +37,48 @@ class Orders(NamedTuple):
     seed: int
     warmup: int
     first_stop: int
+    resumed: bool
+    seconds: dict[str, float]  # spent before the checkpoint
 
 
 class Director:
-    def __init__(self, settings: FitSettings, data: Any, allowance: Allowance) -> None:
+    def __init__(
+        self,
+        settings: FitSettings,
+        data: Any,
+        allowance: Allowance,
+        folder: Path | None,
+        overwrite: bool,
+        progress: Progress,
+    ) -> None:
+        """Checkpoints go to `folder`, and the fit resumes from one that is there."""
         self.settings, self._ranks, inference = settings, allowance.own.size, settings.inference
         allowance.check_lattices(settings.terms.values())
-        self.model = build_model(settings.formula, as_table(data), settings.family, settings.priors, settings.terms)
-        check_names([*self.model.design.names, *self.model.hyperparameter_names], list(settings.terms))
-        self.dealer = Dealer(self.model, self._ranks * settings.threads)
+        self.earlier: Checkpoint | None = None
+        self._build(data, folder)
+        if self.checkpoints:
+            self.earlier = self.checkpoints.resume(settings.seed, overwrite, progress.warn)
+        earlier = self.earlier
+        order = earlier.array("order") if earlier and "order" in earlier.names else None
+        self.dealer = Dealer(self.model, self._ranks * settings.threads, order)
         self._collector = Collector(self.model, inference.chains, inference.tracked)
         plan, self.outlook = self._planned(allowance)
-        first_stop = inference.draws or min(FIRST_CHECK, inference.max_draws)
-        self.orders = Orders(plan, self._collector.keeping, checked_seed(settings.seed), inference.warmup, first_stop)
+        seed, self._stop, seconds = (
+            checked_seed(settings.seed),
+            inference.draws or min(FIRST_CHECK, inference.max_draws),
+            {},
+        )
+        if earlier:
+            seed, self._stop, seconds = itemgetter("seed", "stop", "seconds")(earlier.header)
+            self._collector.restore(earlier.array)
+        self.orders = Orders(plan, self._collector.keeping, seed, inference.warmup, self._stop, bool(earlier), seconds)
         self._lacking: list[str] = []
+
+    def _build(self, data: Any, folder: Path | None) -> None:
+        settings, table = self.settings, NotingTable(**vars(as_table(data)))
+        self.model = build_model(settings.formula, table, settings.family, settings.priors, settings.terms)
+        check_names([*self.model.design.names, *self.model.hyperparameter_names], list(settings.terms))
+        self.checkpoints = Checkpoints(folder, fingerprint(settings, table)) if folder else None
 
     def _planned(self, allowance: Allowance) -> tuple[Plan, Outlook]:
         """The quickest plan that fits in memory."""
@@ -80,24 +112,35 @@ class Director:
                 if plan.threads < self.settings.threads
                 else ""
             ),
+            *([f"Resuming from {self.earlier.path}."] if self.earlier else []),
         ]
         return "\n".join(lines)
 
-    def next_stop(self, done: int, traces: Iterable[list[Trace]]) -> int:
-        """Take in the draws up to `done`. Return the number at which to look again, or `done` to finish."""
-        inference, collector = self.settings.inference, self._collector
-        collector.extend(done, traces)
-        self._lacking = [] if inference.draws else shortfalls(collector.scalars(), collector.nodes())
-        return min(round(done * GROWTH), inference.max_draws) if self._lacking else done
+    def take_in(self, traces: Iterable[list[Trace]]) -> None:
+        self._collector.extend(self._stop, traces)
 
-    def conclude(self, findings: Iterable[Findings | None], record: dict[str, Any], times: list[float]) -> Fit:
-        """`times` are the job's start, and the ends of its set-up, warm-up and sampling."""
+    def next_stop(self, traces: Iterable[list[Trace]]) -> int:
+        """Take in the draws up to the last stop. Return the number at which to look again, or the same to finish."""
+        inference, collector = self.settings.inference, self._collector
+        self.take_in(traces)
+        self._lacking = [] if inference.draws else shortfalls(collector.scalars(), collector.nodes())
+        if self._lacking:
+            self._stop = max(self._stop, min(round(self._stop * GROWTH), inference.max_draws))
+        return self._stop
+
+    def save(self, arrays: Iterable[tuple[str, Any]], seconds: dict[str, float]) -> Path:
+        """Write a checkpoint of the workers' `arrays`, and of what the root alone knows."""
+        assert self.checkpoints
+        own = self._collector.state() | ({} if self.dealer.order is None else {"order": self.dealer.order})
+        header = {"seed": self.orders.seed, "stop": self._stop, "seconds": seconds}
+        return self.checkpoints.write(header, chain(arrays, own.items()))
+
+    def conclude(self, findings: Iterable[Findings | None], record: dict[str, Any], stopwatch: Stopwatch) -> Fit:
         result, plan = Fit(self._collector.posterior(findings, record)), self.orders.plan
         summary, statistics = result.summary(), result.posterior.sample_stats
         problems = doubts(summary, result.posterior.scalars) if self.settings.inference.draws else self._lacking
         if (failures := statistics["failed"].mean()) > MOST_FAILURES:
             problems.append(f"{failures:.1%} of the proposals could not be factored, so the posterior is cut off.")
-        start, ready, warm, sampled = times
         result.run.update(
             ranks_per_chain=plan.ranks_per_chain,
             threads=plan.threads,
@@ -114,11 +157,6 @@ class Director:
                 "failed_factorisations": int(statistics["failed"].sum()),
                 **{key: float(statistics[key].mean()) for key in ("field_acceptance", "hyper_acceptance", "leaps")},
             },
-            seconds={
-                "setup": ready - start,
-                "warmup": warm - ready,
-                "sampling": sampled - warm,
-                "total": time.perf_counter() - start,
-            },
+            seconds=stopwatch.read(),
         )
         return result

@@ -2,8 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,15 @@ from gmrfmpi.parallel.team import Team
 from gmrfmpi.parallel.threads import Crew
 from gmrfmpi.results.fit import Fit
 from gmrfmpi.results.folder import check_output
+from gmrfmpi.run.checkpointing import restore, save
 from gmrfmpi.run.config import FitSettings
 from gmrfmpi.run.director import Director
 from gmrfmpi.run.memory import allowance
 from gmrfmpi.run.progress import Progress
 from gmrfmpi.run.record import banner, run_record
+from gmrfmpi.run.signals import Signals
+from gmrfmpi.run.stopwatch import Stopwatch
+from gmrfmpi.run.watch import Watch, heed, on_crew
 from gmrfmpi.run.worker import Worker
 
 
@@ -40,6 +44,7 @@ def fit(
     memory: float | None = None,
     seed: int | None = None,
     output: str | Path | None = None,
+    checkpoint: Mapping[str, Any] | None = None,
     overwrite: bool = False,
     comm: Any = None,
     progress: bool = True,
@@ -48,68 +53,99 @@ def fit(
 
     `data` is a data frame, a dict of columns or the path of a CSV file. Files are written only if `output` is
     given. With a communicator the call is collective: the arguments are read, and the fit is returned, on rank 0.
+
+    With an `output`, SIGTERM, SIGUSR1 or `checkpoint={"stop_after": ...}` gives a checkpoint and raises
+    `StoppedEarly`. The same call then resumes.
     """
     world = Team.of(comm)
     model = {"formula": formula, "family": family, "terms": terms or {}, "priors": priors or {}}
     job = {"inference": inference or {}, "threads": threads, "memory": memory, "seed": seed, "output": output}
-    settings = world.on_root(lambda: validate(FitSettings, {**model, **job}))
-    result = run_fit(settings, data, world, Progress(progress and world.is_root), overwrite)
+    settings = world.on_root(lambda: validate(FitSettings, {**model, **job, "checkpoint": checkpoint or {}}))
+    if world.broadcast(bool(checkpoint and output is None)):
+        raise InputError("checkpoint: checkpoints go in the output folder. Give an `output`.")
+    signals = Signals()
+    with signals.catching() if world.broadcast(output is not None) else nullcontext():
+        result = run_fit(settings, data, world, Progress(progress).of(world), signals, overwrite)
+    signals.pass_on()
     if result and result.problems:
         warnings.warn(f"This fit should not be trusted. {' '.join(result.problems)}", UntrustedFitWarning, stacklevel=2)
     return result
 
 
 def run_fit(
-    settings: FitSettings, data: Any, world: Team, progress: Progress, overwrite: bool, imagined: int | None = None
+    settings: FitSettings,
+    data: Any,
+    world: Team,
+    progress: Progress,
+    signals: Signals,
+    overwrite: bool,
+    imagined: int | None = None,
 ) -> Fit | None:
     """Collective. `settings` and `data` are read on the root. With `imagined` ranks it is a dry run."""
     start = time.perf_counter()
+    folder, limits = world.from_root(lambda: (None if imagined else settings.output, settings.checkpoint))
     # Overflow only rejects a proposal. More BLAS threads would gain nothing here, and would fight other ranks.
     with np.errstate(all="ignore"), threadpool_limits(None if threads_were_chosen() else 1):
-        world.on_root(lambda: check_output(settings.output, overwrite) if settings.output and not imagined else None)
+        world.on_root(lambda: check_output(folder, overwrite) if folder else None)
         compile_once(world)
+        heed(world, signals)
         room = allowance(world, world.from_root(lambda: settings.memory), imagined)
-        director = world.on_root(lambda: Director(settings, data, room))
+        director = world.on_root(lambda: Director(settings, data, room, folder, overwrite, progress))
         if progress.shown:
             progress.note(f"{banner(world)}\n{director.briefing()}")
         if imagined:
             return world.on_root(lambda: progress.note(director.outlook.described()))
-        crew, record = (
-            Crew(world, world.from_root(lambda: director.orders.plan.threads)),
-            partial(run_record, world=world),
-        )
-        result = crew.map(
-            lambda team: _sample(director, team, progress if team.is_root else Progress(False), start, record),
-            crew.teams,
-        )[0]
-        world.on_root(lambda: result.save(settings.output, overwrite) if settings.output else None)
+        heed(world, signals)
+
+        def sample(team: Team) -> Fit:
+            watch = Watch(team, signals, limits if folder else None, start, progress.of(team))
+            return _sample(director, team, watch, progress.of(team), start, partial(run_record, world=world))
+
+        result = on_crew(Crew(world, world.from_root(lambda: director.orders.plan.threads)), signals, sample)
+        if folder:
+            world.on_root(lambda: result.save(folder, overwrite))
+        if director and director.checkpoints:
+            director.checkpoints.clear()
     return result
 
 
-def _sample(director: Director, world: Team, progress: Progress, start: float, record: Callable[..., Any]) -> Fit:
+def _sample(
+    director: Director, world: Team, watch: Watch, progress: Progress, start: float, record: Callable[..., Any]
+) -> Fit:
     """`director` and the result are on the root."""
-    plan, keeping, seed, warmup, stop = world.from_root(lambda: director.orders)
+    plan, keeping, seed, warmup, stop, resumed, seconds = world.from_root(lambda: director.orders)
     share = deal(world, world.on_root(lambda: director.dealer), plan.ranks_per_chain, plan.teams)
-    chains = plan.chains_of(world.rank)
+    chains, stopwatch, done = plan.chains_of(world.rank), Stopwatch(start, seconds), 0
     group, part = divmod(world.rank, plan.ranks_per_chain) if chains else (plan.teams, world.size)
-    times, done = [start, time.perf_counter()], 0
 
-    def by_workers(work: Callable[..., Any], *arguments: Any) -> Any:
-        """A team that gives up does so as one, and then tells the others."""
-        return world.together(lambda: work(*arguments) if chains else None, InputError)
+    def run(work: Callable[..., Iterable[None]], *arguments: Any) -> None:
+        steps = work(worker, *arguments) if worker else ()
+        watch.run(team, steps, lambda: save(world, director, worker, plan, stopwatch))
+
+    def begin() -> None:
+        if worker and not worker.recorder.has_begun:
+            worker.recorder.begin(peers)
 
     with closing(world.split(group)) as team, closing(world.split(part)) as peers:
-        worker = by_workers(Worker, team, share, keeping, seed)
-        with progress.stage("warm-up", len(chains) * warmup) as advance:
-            by_workers(Worker.warm_up, worker, chains, warmup, advance)
-        by_workers(lambda: worker.recorder.begin(peers))
-        times.append(time.perf_counter())
+        worker = world.together(lambda: share and Worker(team, share, keeping, seed, chains, warmup), InputError)
+        if resumed:
+            restore(world, director, worker, plan, begin)
+        stopwatch.enter("warmup")
+        if not resumed:
+            run(Worker.search, watch.signals)
+        with progress.stage("warm-up", worker.steps_left(0) if worker else 0) as advance:
+            run(Worker.warm_up, advance)
+        begin()
+        stopwatch.enter("sampling")
         while stop > done:
-            with progress.stage(f"sampling to {stop:,} draws per chain", len(chains) * (stop - done)) as advance:
-                traces = by_workers(Worker.sample, worker, done, stop, advance) or []
-            done, stop = stop, world.broadcast(world.digest(traces, partial(Director.next_stop, director, stop)))
-    times.append(time.perf_counter())
+            with progress.stage(
+                f"sampling to {stop:,} draws per chain", worker.steps_left(stop) if worker else 0
+            ) as advance:
+                run(Worker.sample, stop, advance)
+            traces = worker.recorder.take_traces() if worker else []
+            done, stop = stop, world.broadcast(world.digest(traces, partial(Director.next_stop, director)))
+    stopwatch.enter(None)
     return world.digest(
         worker and worker.recorder.findings(),
-        lambda findings: director.conclude(findings, record(director.settings, seed), times),
+        lambda findings: director.conclude(findings, record(director.settings, seed), stopwatch),
     )

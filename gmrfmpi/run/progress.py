@@ -2,19 +2,33 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from gmrfmpi.parallel.team import Team
 
 LOG_SECONDS = 10.0  # the least time between two lines of a stage, which grows as the stage goes on
 
 
 class Progress:
-    def __init__(self, shown: bool) -> None:
-        self.shown = shown
+    def __init__(self, shown: bool, is_root: bool = True) -> None:
+        self.shown, self._is_root = shown, is_root
 
     def note(self, text: str) -> None:
         if self.shown:
             print(text, file=sys.stderr, flush=True)
+
+    def warn(self, text: str) -> None:
+        """As `note`, for what must be said even if no progress is shown."""
+        if self.shown:
+            self.note(f"warning: {text}")
+        elif self._is_root:
+            warnings.warn(text, stacklevel=2)
+
+    def of(self, team: Team) -> "Progress":
+        """For one thread of this process: only the team's root speaks."""
+        return Progress(self.shown and team.is_root, team.is_root)
 
     @contextmanager
     def stage(self, name: str, total: int) -> Iterator[Callable[[int], None]]:

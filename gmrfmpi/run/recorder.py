@@ -87,19 +87,20 @@ class Recorder:
         _, self._tracked, self._columns = np.intersect1d(
             share.level_numbers, keeping.tracked, assume_unique=True, return_indices=True
         )
-        self._trial, self._trials, self._own = Moments.about(self._reader.times(x)), 0, own
+        self.trial, self.trials, self._own = Moments.about(self._reader.times(x)), np.zeros(1), own
+        self.has_begun = False
         self._pending: list[tuple[Floats, float, dict[str, float], list[float]]] = []
         self.traces: list[Trace] = []
         self.thinned: dict[int, list[Floats]] = {}  # by chain
 
     def rehearse(self, position: Position) -> None:
         """Note a warm-up draw, to learn each quantity's location and spread."""
-        self._trial.add(self._reader.times(position.x)[None])
-        self._trials += 1
+        self.trial.add(self._reader.times(position.x)[None])
+        self.trials += 1
 
     def begin(self, peers: Team) -> None:
         """Agree on those with the ranks that hold the same part in other teams."""
-        trial, count = (self._trial._replace(sums=peers.sum(self._trial.sums)), round(peers.total(self._trials)))
+        trial, count = self.trial._replace(sums=peers.sum(self.trial.sums)), round(peers.total(self.trials[0]))
         (levels, eta), spread = np.split(trial.mean(count), [self._cut]), trial.sd(count)[self._cut :]
         at_mean = self.share.family.log_kernel(eta[self._observed] + self._rows.offset, self._rows, self._own)
         self.tally = Tally(
@@ -112,6 +113,7 @@ class Recorder:
             log_density=Moments.about(at_mean),
             density=np.zeros(at_mean.size),
         )
+        self.has_begun = True
 
     def add(self, chain: int, draw: int, position: Position, report: Report, last: bool) -> None:
         """`last` ends a run of consecutive draws."""
@@ -125,6 +127,11 @@ class Recorder:
             kept.append(values[: self._cut].copy())
         if last or len(self._pending) == self.keeping.batch:
             self._summarise(chain, draw + 1 - len(self._pending))
+
+    @property
+    def is_up_to_date(self) -> bool:
+        """Whether every draw so far is in the tally and the traces."""
+        return not self._pending
 
     def take_traces(self) -> list[Trace]:
         traces, self.traces = self.traces, []

@@ -1,39 +1,81 @@
 """One rank's part in running its team's chains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
+from gmrfmpi.arrays import Floats
 from gmrfmpi.inference.laplace import Mode, find_mode
 from gmrfmpi.inference.mcmc.chain import Chain, Sampler
 from gmrfmpi.inference.mcmc.warmup import start_chain, warm_up
 from gmrfmpi.model.distribution import Share
-from gmrfmpi.model.local import LocalModel
+from gmrfmpi.model.local import Hyperparameters, LocalModel
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.run.recorder import Keeping, Recorder, Trace
+from gmrfmpi.run.recorder import Keeping, Recorder
+from gmrfmpi.run.signals import Signals
+
+
+class _CalledOff(Exception):
+    pass
+
+
+class _SearchedModel(LocalModel):
+    """While it has `signals`, one of them calls off the next factorisation on all of the team."""
+
+    signals: Signals | None = None
+
+    def precision(self, theta: Hyperparameters) -> Floats:
+        if self.signals and self.team.total(self.signals.caught is not None):
+            raise _CalledOff
+        return super().precision(theta)
 
 
 class Worker:
-    """Its methods are collective in the team. Every team finds the same mode for itself."""
+    """Its methods are collective in the team. They yield wherever a checkpoint may be taken, and resume from one."""
 
-    def __init__(self, team: Team, share: Share, keeping: Keeping, seed: int) -> None:
-        model = LocalModel(team, share)
-        self.sampler, self.chains = Sampler(model, seed), list[Chain]()
-        self.mode: Mode = find_mode(model, self.sampler.gaussians[0])
-        self.recorder = Recorder(team, share, keeping, self.mode.x, model.hyperparameters(self.mode.u).family)
+    def __init__(self, team: Team, share: Share, keeping: Keeping, seed: int, numbers: range, warmup: int) -> None:
+        self.team, self.share, self._keeping, self._numbers, self._warmup = team, share, keeping, numbers, warmup
+        self._model = _SearchedModel(team, share)
+        self.sampler, self.chains = Sampler(self._model, seed), dict[int, Chain]()
+        self.mode: Mode | None = None
 
-    def warm_up(self, numbers: range, steps: int, advance: Callable[[int], None]) -> None:
-        for number in numbers:
-            self.chains.append(start_chain(self.sampler, self.mode, number))
-            for done in warm_up(self.sampler, self.chains[-1], steps):
-                if done > steps - 40:
+    def search(self, signals: Signals) -> Iterator[None]:
+        """Every team finds the same mode for itself. A signal leaves it without one."""
+        self._model.signals = signals
+        with suppress(_CalledOff):
+            self.settle_on(find_mode(self._model, self.sampler.gaussians[0]))
+        self._model.signals = None
+        yield
+
+    def settle_on(self, mode: Mode) -> None:
+        own = self._model.hyperparameters(mode.u).family
+        self.mode, self.recorder = mode, Recorder(self.team, self.share, self._keeping, mode.x, own)
+
+    def steps_left(self, draws: int) -> int:
+        """Until every chain has so many draws."""
+        taken = (self.chains[number].steps if number in self.chains else 0 for number in self._numbers)
+        return sum(max(self._warmup + draws - steps, 0) for steps in taken)
+
+    def warm_up(self, advance: Callable[[int], None]) -> Iterator[None]:
+        assert self.mode
+        for number in self._numbers:
+            if number not in self.chains:
+                self.chains[number] = start_chain(self.sampler, self.mode, number)
+            for done in warm_up(self.sampler, self.chains[number], self._warmup):
+                if done > self._warmup - 40:
                     self.recorder.rehearse(self.sampler.position)
                 advance(1)
+                yield
 
-    def sample(self, first: int, stop: int, advance: Callable[[int], None]) -> list[Trace]:
-        """Make and record each chain's draws `first` to `stop`."""
-        for chain in self.chains:
-            self.sampler.take_up(chain)
-            for draw in range(first, stop):
-                report = self.sampler.step()
-                self.recorder.add(chain.number, draw, self.sampler.position, report, last=draw + 1 == stop)
+    def sample(self, stop: int, advance: Callable[[int], None]) -> Iterator[None]:
+        """Make and record each chain's draws up to `stop`."""
+        for chain in (self.chains[number] for number in self._numbers):
+            if draws := range(chain.steps - self._warmup, stop):
+                self.sampler.take_up(chain)
+            for draw in draws:
+                report, last = self.sampler.step(), draw + 1 == stop
+                self.recorder.add(chain.number, draw, self.sampler.position, report, last)
+                if last:
+                    chain.underway = None
                 advance(1)
-        return self.recorder.take_traces()
+                if self.recorder.is_up_to_date:
+                    yield

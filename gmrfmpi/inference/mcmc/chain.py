@@ -6,15 +6,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gmrfmpi.arrays import Floats
+from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.errors import InputError
 from gmrfmpi.inference.mcmc.moves import MOST_LEAPS, Position, move_field, move_hyperparameters
 from gmrfmpi.inference.mcmc.proposal import Proposal
-from gmrfmpi.inference.sites import Sites, approximate
+from gmrfmpi.inference.sites import Sites, approximate, own_log_weight
 from gmrfmpi.model.local import LocalModel
 from gmrfmpi.parallel.streams import Stream
 
 NEGLIGIBLE = 10.0  # a failed proposal cuts off nothing if its log prior is this far below the chain's
+
+
+class Tuning(NamedTuple):
+    """What the warm-up has gathered: u after each step, and three sums over the present window."""
+
+    history: Floats2
+    x: Floats
+    slope: Floats
+    weight: Floats
+
+
+class Underway(NamedTuple):
+    """What one step hands to the next. Computed afresh from u and v, it would round otherwise."""
+
+    delta: Floats
+    own_log_z: float
 
 
 @dataclass
@@ -27,6 +43,8 @@ class Chain:
     proposal: Proposal
     leap: float  # the rotation in one Hamiltonian leap
     turn: float  # the proposal's angle
+    tuning: Tuning | None = None
+    underway: Underway | None = None  # None between two runs of steps, where the sites may change
 
 
 class Report(NamedTuple):
@@ -54,7 +72,12 @@ class Sampler:
                 f"chain {chain.number} ran off to where the posterior is flat{where}. With flat priors, data that "
                 "are separated or all zero in a group leave it improper: use normal priors."
             )
-        self.position = Position.at(model, fit, chain.v)
+        if chain.underway:
+            delta, shift = chain.underway.delta, model.A.times(chain.underway.delta)
+            log_w = own_log_weight(model, fit, shift)
+            self.position = Position(fit, chain.v, delta, shift, log_w, chain.underway.own_log_z)
+        else:
+            self.position = Position.at(model, fit, chain.v)
         self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
         self._counters = np.arange(5 + chain.proposal.normals_needed(), dtype=np.int32)
 
@@ -83,4 +106,5 @@ class Sampler:
         )
 
         chain.steps, chain.u, chain.v = chain.steps + 1, self.position.fit.theta.u, self.position.v
+        chain.underway = Underway(self.position.delta, self.position.own_log_z)
         return Report(field_chance, hyper_chance, 0 if model.family.is_gaussian else min(leaps, MOST_LEAPS), failed)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from gmrfmpi.arrays import Floats2
 from gmrfmpi.inference.laplace import Mode, conditional_mode
-from gmrfmpi.inference.mcmc.chain import Chain, Sampler
+from gmrfmpi.inference.mcmc.chain import Chain, Sampler, Tuning
 from gmrfmpi.inference.mcmc.proposal import Proposal
 from gmrfmpi.inference.sites import Sites, derivatives
 from gmrfmpi.parallel.streams import Stream
@@ -32,25 +33,34 @@ def start_chain(sampler: Sampler, mode: Mode, number: int) -> Chain:
 
 
 def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
-    """Yields the number of steps taken, after each. The chain's rule is frozen at the end."""
-    model, history = sampler.model, np.empty((steps, chain.u.size))
-    for end in (round(share * steps) for share in WINDOW_ENDS):
+    """Go on from where the chain is, and yield its number of steps after each. Its rule is frozen at the end."""
+    model = sampler.model
+    for start, end in pairwise([0, *(round(share * steps) for share in WINDOW_ENDS)]):
+        if chain.steps >= end:
+            continue
         sampler.take_up(chain)
-        start, sites = chain.steps, chain.sites
-        x, slope, weight = np.zeros_like(sites.x0), np.zeros_like(sites.eta0), np.zeros_like(sites.eta0)
-        for count in range(1, end - start + 1):
+        sites = chain.sites
+        if chain.tuning is None:
+            chain.tuning = Tuning(np.zeros((steps, chain.u.size)), *map(np.zeros_like, (sites.x0, *[sites.eta0] * 2)))
+        history, x, slope, weight = chain.tuning
+        for count in range(chain.steps - start + 1, end - start + 1):
             report, rate = sampler.step(), 1 / math.sqrt(count + (3 if end < steps else 30))
             chain.leap = min(chain.leap * math.exp(rate * (report.field_acceptance - FIELD_TARGET)), LONGEST_LEAP)
             chain.turn = min(chain.turn * math.exp(rate * (report.hyper_acceptance - HYPER_TARGET)), WIDEST_TURN)
             history[chain.steps - 1], position = chain.u, sampler.position
             if end < steps:
                 gradient, curvature = derivatives(model, position.fit.theta, sites.eta0 + position.shift)
-                x, slope, weight = x + position.delta, slope + gradient, weight + curvature
+                x += position.delta
+                slope += gradient
+                weight += curvature
+            if chain.steps == steps:
+                chain.tuning = chain.underway = None
+            elif chain.steps == end:
+                # Mean gradient and curvature: the variational update of the sites, but under the exact posterior.
+                chain.sites = Sites.at(model, sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0))
+                chain.proposal = model.team.broadcast(_refitted(chain.proposal, history[end // 5 : end]))
+                x[:], slope[:], weight[:], chain.underway = 0.0, 0.0, 0.0, None
             yield chain.steps
-        if end < steps:
-            # Mean gradient and curvature: the variational update of the sites, but under the exact posterior.
-            chain.sites = Sites.at(model, sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0))
-            chain.proposal = model.team.broadcast(_refitted(chain.proposal, history[end // 5 : end]))
 
 
 def _refitted(old: Proposal, draws: Floats2) -> Proposal:

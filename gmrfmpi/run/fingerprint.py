@@ -1,0 +1,63 @@
+"""What a run depends on, item by item, so that a change since its checkpoint can be named.
+
+It is taken from the inputs as given. Whatever is computed from them may round otherwise on another processor.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from pydantic import BaseModel
+
+from gmrfmpi import __version__
+from gmrfmpi.inputs.tables import Table
+from gmrfmpi.run.config import Job
+
+# The seed is compared apart, since a run that has none takes its checkpoint's.
+FREE_TO_CHANGE = {*Job.model_fields, "data", "inference.max_draws", "inference.ranks_per_chain"}
+CELLS = 1 << 16  # hashed at once
+
+
+@dataclass(frozen=True, eq=False)
+class NotingTable(Table):
+    """A table that notes which of its columns are read."""
+
+    used: set[str] = field(default_factory=set)
+
+    def name(self, column: str) -> str:
+        self.used.add(name := super().name(column))
+        return name
+
+
+def fingerprint(settings: Job, table: NotingTable | None = None) -> dict[str, str]:
+    columns = {f"data column {name}": _digest(table.cells(name)) for name in sorted(table.used)} if table else {}
+    return {"the version of gmrfmpi": __version__, **dict(_items("", settings)), **columns}
+
+
+def _items(key: str, value: Any) -> Iterator[tuple[str, str]]:
+    if key in FREE_TO_CHANGE or value is None:
+        return
+    if isinstance(value, BaseModel | Mapping):
+        if key == "terms":  # their order numbers the nodes
+            yield key, repr(list(value))
+        for name, member in dict(value).items():
+            yield from _items(f"{key}.{name}" if key else name, member)
+    elif isinstance(value, Path):
+        with value.open("rb") as file:
+            yield key, hashlib.file_digest(file, "sha256").hexdigest()
+    elif hasattr(value, "shape"):
+        matrix = sp.csr_array(value if sp.issparse(value) else np.asarray(value), dtype=float).sorted_indices()
+        yield key, _digest(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
+    else:
+        yield key, repr(value)
+
+
+def _digest(*arrays: np.ndarray) -> str:
+    digest = hashlib.sha256()
+    for cells in (array[start : start + CELLS] for array in arrays for start in range(0, array.size, CELLS)):
+        digest.update(cells.tobytes() if cells.dtype.kind in "biuf" else ascii(cells.tolist()).encode())
+    return digest.hexdigest()
