@@ -89,7 +89,7 @@ def _run(arguments: argparse.Namespace, comm: Any, signals: Signals) -> int:
     config = world.from_root(lambda: read_config(arguments.config, arguments.set, arguments.output))
     progress = Progress(world.is_root)
     if isinstance(config, FieldConfig):
-        draw_field(config, world, progress, arguments.overwrite, imagined)
+        draw_field(config, world, progress, signals, arguments.overwrite, imagined)
         return DONE
     result = run_fit(config, config.data, world, progress, signals, arguments.overwrite, imagined)
     if result:

@@ -5,8 +5,8 @@ import os
 import re
 import uuid
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,9 @@ class Checkpoint:
             return archive[name]
 
 
+Verifier = Callable[[Checkpoint], None]  # raises if something that the checkpoint relies on is damaged
+
+
 class Checkpoints:
     """Those of one run, on the root."""
 
@@ -49,10 +52,12 @@ class Checkpoints:
         self._number = max((int(match[1]) for match in found), default=0)
         self._good: Path | None = None
 
-    def resume(self, seed: int | None, overwrite: bool, warn: Callable[[str], None]) -> Checkpoint | None:
+    def resume(
+        self, seed: int | None, overwrite: bool, warn: Callable[[str], None], verify: Verifier = lambda _: None
+    ) -> Checkpoint | None:
         """The newest sound one. If there are only unusable ones, `overwrite` passes over them."""
         try:
-            if newest := self._newest(warn):
+            if newest := self._newest(warn, verify):
                 self._check(newest, seed)
                 self._good = newest.path
             return newest
@@ -67,7 +72,7 @@ class Checkpoints:
         path = self.folder / f"checkpoint-{self._number:06}.npz"
         temporary = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.tmp")
         stamp = {"program": "gmrfmpi", "format_version": FORMAT_VERSION, "fingerprint": self._fingerprint}
-        try:
+        with self.reporting(temporary):
             self.folder.mkdir(parents=True, exist_ok=True)
             with zipfile.ZipFile(temporary, "x") as archive:
                 for name, array in arrays:
@@ -77,24 +82,31 @@ class Checkpoints:
             sync(temporary)
             temporary.rename(path)
             sync(self.folder)
+        remove(each for each in self._files if each != self._good)
+        self._files, self._good = [*filter(None, [self._good]), path], path
+        return path
+
+    @contextmanager
+    def reporting(self, *temporary: Path) -> Iterator[None]:
+        """Explain a failure to write, and leave no temporary file behind."""
+        try:
+            yield
         except OSError as error:
             cause = os.strerror(error.errno) if error.errno else error
             kept = f" The earlier {self._good.name} is kept." if self._good else ""
             raise InputError(f"A checkpoint cannot be written to {self.folder}: {cause}.{kept}") from error
         finally:
-            _remove([temporary])
-        _remove(each for each in self._files if each != self._good)
-        self._files, self._good = [*filter(None, [self._good]), path], path
-        return path
+            remove(temporary)
 
     def clear(self) -> None:
-        _remove(self._files)
+        remove(self._files)
 
-    def _newest(self, warn: Callable[[str], None]) -> Checkpoint | None:
+    def _newest(self, warn: Callable[[str], None], verify: Verifier) -> Checkpoint | None:
         whole = [path for path in self._files if path.suffix == ".npz"]
         for path in reversed(whole):
             try:
-                return Checkpoint(path)
+                verify(checkpoint := Checkpoint(path))
+                return checkpoint
             except Exception as error:  # damage to an archive shows as errors of many kinds
                 warn(f"{path} is damaged or unreadable, and is passed over: {error}.")
         if whole:
@@ -117,7 +129,7 @@ class Checkpoints:
             )
 
 
-def _remove(paths: Iterable[Path]) -> None:
+def remove(paths: Iterable[Path]) -> None:
     for path in paths:
         with suppress(OSError):
             path.unlink()

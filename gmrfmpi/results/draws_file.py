@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from gmrfmpi.arrays import Floats2
 from gmrfmpi.errors import InputError
 from gmrfmpi.results.folder import DRAWS_FILE, nearest_existing, publishing
+from gmrfmpi.results.kept_draws import KeptDraws
 from gmrfmpi.results.run_file import STAMP, write_run
 
 SLAB = 1 << 17  # nodes
@@ -32,20 +33,26 @@ def write_draws(
     slabs: Iterable[tuple[int, int, Floats2]],
     ids: NDArray[np.object_] | None,
     run: Callable[[], dict[str, Any]],
+    kept: KeptDraws | None = None,
 ) -> None:
     """Publish `count` draws, and then what `run` says of them.
 
-    A slab is its first draw, its first node, and values (draws, nodes). It spans one of `slab_ranges`.
+    A slab is its first draw, its first node, and values (draws, nodes). It spans one of `slab_ranges`. They
+    begin after the draws that are `kept` from an earlier run.
     """
     import h5py
 
-    _check_space(folder, count, math.prod(shape))
+    first = kept.done if kept else 0
+    _check_space(folder, count - first, math.prod(shape))
     with publishing(folder, overwrite) as staging:
-        with h5py.File(staging / DRAWS_FILE, "w", locking=False) as file:
-            file.attrs.update(STAMP)
-            if ids is not None:
-                file.create_dataset("ids", data=[str(each) for each in ids], dtype=h5py.string_dtype())
-            draws, done = file.create_dataset("draws", (count, *shape), np.float64), 0
+        path = staging / DRAWS_FILE
+        with kept.continued(path) if kept else h5py.File(path, "w", locking=False) as file:
+            if not first:
+                file.attrs.update(STAMP)
+                if ids is not None:
+                    file.create_dataset("ids", data=[str(each) for each in ids], dtype=h5py.string_dtype())
+                file.create_dataset("draws", (count, *shape), np.float64)
+            draws, done = file["draws"], first * math.prod(shape)
             across = math.prod(shape[1:])
             for draw, node, values in slabs:
                 block = values.reshape(len(values), -1, *shape[1:])

@@ -49,19 +49,27 @@ class Watch:
         numbered = enumerate(steps)
         while True:
             busy = self._world.together(lambda: self._until_call(team, numbered), InputError)
-            answers = self._world.everyone(_Answer(busy, self.signals.caught, self._pace, self._elapsed()))
-            busy, elapsed = any(answer.busy for answer in answers), answers[0].elapsed  # the root's clock decides
-            caught = next((answer.caught for answer in answers if answer.caught), None)
-            if busy and (caught or elapsed >= self._budget):
-                raise _stopped(caught.name if caught else f"the time budget after {elapsed:.0f} s", save())
-            if busy and elapsed >= self._next_checkpoint:
-                self._save_in_passing(save)
-                elapsed = self._world.broadcast(self._elapsed())
-                self._next_checkpoint = elapsed + self._every
-            apart = max(APART_SECONDS, APART_STEPS * max(answer.pace for answer in answers))
-            self._next_call = time.perf_counter() + min(apart, self._next_checkpoint - elapsed, self._budget - elapsed)
-            if not busy:
+            if not self._call_roll(busy, save):
                 return
+
+    def pause(self, save: Callable[[], str]) -> None:
+        """For ranks that all step together, between two steps: write a checkpoint or stop, if it is time to."""
+        self._call_roll(True, save)
+
+    def _call_roll(self, busy: bool, save: Callable[[], str]) -> bool:
+        """Whether any team is still busy."""
+        answers = self._world.everyone(_Answer(busy, self.signals.caught, self._pace, self._elapsed()))
+        busy, elapsed = any(answer.busy for answer in answers), answers[0].elapsed  # the root's clock decides
+        caught = next((answer.caught for answer in answers if answer.caught), None)
+        if busy and (caught or elapsed >= self._budget):
+            raise _stopped(caught.name if caught else f"the time budget after {elapsed:.0f} s", save())
+        if busy and elapsed >= self._next_checkpoint:
+            self._save_in_passing(save)
+            elapsed = self._world.broadcast(self._elapsed())
+            self._next_checkpoint = elapsed + self._every
+        apart = max(APART_SECONDS, APART_STEPS * max(answer.pace for answer in answers))
+        self._next_call = time.perf_counter() + min(apart, self._next_checkpoint - elapsed, self._budget - elapsed)
+        return busy
 
     def _until_call(self, team: Team, numbered: Iterator[tuple[int, object]]) -> bool:
         """False once the steps have run out."""
