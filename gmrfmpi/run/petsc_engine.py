@@ -25,10 +25,10 @@ from gmrfmpi.solver.stencil import Stencil
 LEAST_SURPLUS = 1e-12  # of a row's diagonal entry: less is too close to its rounding
 
 # Bytes at the peak, fitted to the output of scripts/benchmarks/petsc_draws.py.
-LIBRARY = 0.0
-NODE, ENTRY = 100, 30  # for each node and stored entry of a summand
-MULTIGRID_NODE, MULTIGRID_ENTRY = 100, 60  # more, if its nodes are linked
-FACTOR_ENTRY = 16  # for each entry of gmrfmpi's own factor, under MUMPS
+LIBRARY = 0.04e9  # on each rank
+NODE, ENTRY = 70, 30  # for each node and stored entry of a summand
+MULTIGRID_ENTRY = 40, 76  # more, if its nodes are linked: on one rank, and on several
+FACTOR_ENTRY = 23, 27  # under MUMPS, for each entry that gmrfmpi's own factor would have
 
 
 class PetscEngine:
@@ -117,9 +117,9 @@ def _needs(summands: list[Summand], direct: bool, draws: int, ranks: int) -> Flo
     for matrix, _, sums, _ in summands:
         shared += NODE * n + ENTRY * matrix.nnz
         if matrix.nnz > n and direct:
-            shared += FACTOR_ENTRY * Structure(matrix, None, 1).dissection.outline.work.entries.sum()
+            shared += FACTOR_ENTRY[ranks > 1] * Structure(matrix, None, 1).dissection.outline.work.entries.sum()
         elif matrix.nnz > n:
-            shared += MULTIGRID_NODE * n + MULTIGRID_ENTRY * matrix.nnz
+            shared += MULTIGRID_ENTRY[ranks > 1] * matrix.nnz
         root += 24 * sums.nnz + (0 if isinstance(matrix, Stencil) else 48 * matrix.nnz)
     needs = np.full(ranks, LIBRARY + shared / ranks)
     needs[0] += root

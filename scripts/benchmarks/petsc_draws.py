@@ -19,7 +19,8 @@ WITH_PEAK = """
 import resource, sys
 from gmrfmpi.cli.main import main
 status = main()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+sys.stdout.write(f"{peak} ")  # in one piece, since the ranks share this stream
 sys.exit(status)
 """
 

@@ -30,7 +30,7 @@ def assert_refused(status, errors, folder, message):
     assert {path.name for path in folder.iterdir()} <= {"field.yaml", "Q.mtx", "petsc4py.py"}
 
 
-@pytest.mark.usefixtures("petsc")
+@pytest.mark.petsc
 def test_draws_agree_across_ranks_and_solvers(tmp_path):
     shape, draws = (370, 360), []  # two slabs, whose edge is inside a rank's rows
     for ranks, engine in (0, "petsc"), (3, "petsc"), (2, "petsc_mumps"):
@@ -50,7 +50,7 @@ def test_draws_agree_across_ranks_and_solvers(tmp_path):
     assert abs(squares - freedom * np.eye(2)).max() < 4 * np.sqrt(2 * freedom)
 
 
-@pytest.mark.usefixtures("petsc")
+@pytest.mark.petsc
 @pytest.mark.parametrize("ranks", [0, 2])
 def test_a_solve_that_does_not_converge_is_refused(tmp_path, ranks):
     done = launch(ranks, "gmrf-sample", config(tmp_path), PETSC_OPTIONS="-gmrf_ksp_max_it 2", timeout=100)
@@ -77,7 +77,7 @@ def test_refusals_that_need_no_petsc(tmp_path, capsys, settings, message):
     assert_refused(main([config(tmp_path, **settings)]), capsys.readouterr().err, tmp_path, message)
 
 
-@pytest.mark.usefixtures("petsc")
+@pytest.mark.petsc
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
@@ -92,14 +92,14 @@ def test_a_dry_run_refuses_what_a_run_would(tmp_path, capsys, settings, message)
     assert_refused(main([config(tmp_path, **settings), "--dry-run"]), capsys.readouterr().err, tmp_path, message)
 
 
-@pytest.mark.usefixtures("petsc")
+@pytest.mark.petsc
 def test_a_dry_run_predicts_memory(tmp_path, capsys):
     assert main([config(tmp_path, field=CUBE | {"lattice": [150] * 3}, memory=8), "--dry-run"]) == 0
     assert 1 < float(capsys.readouterr().err.split("Predicted memory: ")[1].split()[0]) < 8
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.usefixtures("petsc")
+@pytest.mark.petsc
 def test_two_mpis_are_refused(monkeypatch):
     pair = Team()
     monkeypatch.setattr(pair, "size", 2)

@@ -16,7 +16,7 @@ from gmrfmpi.run.petsc_engine import PetscEngine
 from gmrfmpi.run.progress import Progress
 from tests.support import laplacian, lattice_laplacian, on_ranks
 
-pytestmark = pytest.mark.usefixtures("petsc")
+pytestmark = pytest.mark.petsc
 
 
 def scaled_inverse(L):

@@ -8,7 +8,7 @@ import gmrfmpi as gm
 from gmrfmpi.errors import InputError
 from tests.support import on_ranks, random_precision
 
-pytestmark = pytest.mark.usefixtures("petsc")
+pytestmark = pytest.mark.petsc
 
 
 def spread(Q, comm, kind="aij"):
