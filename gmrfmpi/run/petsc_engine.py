@@ -1,6 +1,6 @@
 """`engine: petsc` and `engine: petsc_mumps`: draws from solves with a random right-hand side."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -38,7 +38,7 @@ class PetscEngine:
         self._direct = config.engine == "petsc_mumps"
         with config.field.blamed("field"):
             self._summands = world.on_root(lambda: list(map(_checked, _summands(field)))) or []
-        self._needs = world.on_root(lambda: self._admitted(config.draws, room))
+        self._needs = world.on_root(lambda: self._admitted(field, config, room))
 
     @staticmethod
     def check(config: FieldConfig, world: Team, dry: bool) -> None:
@@ -52,14 +52,18 @@ class PetscEngine:
                     "it cannot draw a `generic` field: multigrid does not suit every matrix. Use `engine: cholesky`, "
                     "or `engine: petsc_mumps` if the matrix is diagonally dominant."
                 )
-            check_installed(world) if dry else checked_petsc(world, direct)
+            if dry:
+                check_installed(world)
+            else:
+                checked_petsc(world, direct)
         except InputError as error:
             raise InputError(f"engine: {config.engine}: {error}") from None
 
-    def _admitted(self, draws: int, room: Allowance) -> Floats:
-        needs = _needs(self._summands, self._direct, draws, room.own.size)
-        if not room.admits(needs):
-            raise room.refusal(needs, lambda more: _needs(self._summands, self._direct, draws, more))
+    def _admitted(self, field: Field, config: FieldConfig, room: Allowance) -> Floats:
+        needs_on = _forecast(self._summands, self._direct, config.draws)
+        if not room.admits(needs := needs_on(room.own.size)):
+            advice = suggestion(field, config, needs.size) if self._direct else ""
+            raise InputError(f"{room.refusal(needs, needs_on)}{advice}")
         return needs
 
     def prediction(self) -> str:
@@ -73,10 +77,10 @@ class PetscEngine:
 
 
 def suggestion(field: Field, config: FieldConfig, ranks: int) -> str:
-    """A sentence to add where a factor would not fit, if multigrid would need less."""
+    """A sentence to add where the factor of a lattice field would not fit."""
     if config.field.lattice is None or isinstance(config.field, Generic):
         return ""
-    need = _needs(list(_summands(field)), False, config.draws, ranks).max() + IDLE
+    need = _forecast(list(_summands(field)), False, config.draws)(ranks).max() + IDLE
     return f" `engine: petsc` draws without a factor, in about {gigabytes(need)} for each rank."
 
 
@@ -110,17 +114,15 @@ def _checked(summand: Summand) -> Summand:
     return summand
 
 
-def _needs(summands: list[Summand], direct: bool, draws: int, ranks: int) -> Floats:
-    """Bytes by rank, beyond an idle process's."""
+def _forecast(summands: list[Summand], direct: bool, draws: int) -> Callable[[int], Floats]:
+    """For a number of ranks, the bytes that each needs beyond an idle process's."""
     n = summands[0].matrix.shape[0]
-    shared, root = 8.0 * len(next(batches_of(draws, n))) * n, FILES
+    shared, root = np.full(2, 8.0 * len(next(batches_of(draws, n))) * n), FILES
     for matrix, _, sums, _ in summands:
         shared += NODE * n + ENTRY * matrix.nnz
         if matrix.nnz > n and direct:
-            shared += FACTOR_ENTRY[ranks > 1] * Structure(matrix, None, 1).dissection.outline.work.entries.sum()
+            shared += np.multiply(FACTOR_ENTRY, Structure(matrix, None, 1).dissection.outline.work.entries.sum())
         elif matrix.nnz > n:
-            shared += MULTIGRID_ENTRY[ranks > 1] * matrix.nnz
+            shared += np.multiply(MULTIGRID_ENTRY, matrix.nnz)
         root += 24 * sums.nnz + (0 if isinstance(matrix, Stencil) else 48 * matrix.nnz)
-    needs = np.full(ranks, LIBRARY + shared / ranks)
-    needs[0] += root
-    return needs
+    return lambda ranks: LIBRARY + shared[int(ranks > 1)] / ranks + root * (np.arange(ranks) == 0)

@@ -84,7 +84,7 @@ def test_refusals_that_need_no_petsc(tmp_path, capsys, settings, message):
         ({"field": {"precision": "Q.mtx"}, "engine": "petsc_mumps"}, "in row 2 it does not"),
         ({"field": CUBE | {"shift": 1e-15}}, "only by rounding"),
         ({"field": CUBE | {"lattice": [150] * 3}, "memory": 1}, "It would fit on"),
-        ({"field": CUBE | {"lattice": [100] * 3}, "memory": 3, "engine": "petsc_mumps"}, "this job needs about"),
+        ({"field": CUBE | {"lattice": [100] * 3}, "memory": 3, "engine": "petsc_mumps"}, "`engine: petsc` draws"),
     ],
 )
 def test_a_dry_run_refuses_what_a_run_would(tmp_path, capsys, settings, message):
