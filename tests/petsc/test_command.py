@@ -16,6 +16,12 @@ from gmrfmpi.solver import petsc_solver
 from tests.support import lattice_laplacian, launch
 
 CUBE = {"model": "besagproper", "lattice": [9, 8, 7], "shift": 0.05}
+IN_SMALL_SLABS = """
+from gmrfmpi.cli.main import main
+from gmrfmpi.results import draws_file
+draws_file.SLAB = 500  # their edges are not the ranks'
+raise SystemExit(main())
+"""
 
 
 def config(folder, **settings):
@@ -32,10 +38,10 @@ def assert_refused(status, errors, folder, message):
 
 @pytest.mark.petsc
 def test_draws_agree_across_ranks_and_solvers(tmp_path):
-    shape, draws = (370, 360), []  # two slabs, whose edge is inside a rank's rows
+    shape, draws = (50, 43), []
     for ranks, engine in (0, "petsc"), (3, "petsc"), (2, "petsc_mumps"):
         path = config(tmp_path, field={"model": "besag", "lattice": shape, "scale": False}, engine=engine, draws=2)
-        done = launch(ranks, "gmrf-sample", path, "--overwrite")
+        done = launch(ranks, sys.executable, "-c", IN_SMALL_SLABS, path, "--overwrite")
         assert done.returncode == 0, done.stderr
         with h5py.File(tmp_path / "out/draws.h5") as file:
             draws.append(file["draws"][:])
