@@ -72,6 +72,7 @@ class Checkpoints:
         path = self.folder / f"checkpoint-{self._number:06}.npz"
         temporary = path.with_name(f"{path.name}.{uuid.uuid4().hex[:8]}.tmp")
         stamp = {"program": "gmrfmpi", "format_version": FORMAT_VERSION, "fingerprint": self._fingerprint}
+        remove(each for each in self._files if each.suffix == ".tmp")  # left by a kill
         with self.reporting(temporary):
             self.folder.mkdir(parents=True, exist_ok=True)
             with zipfile.ZipFile(temporary, "x") as archive:

@@ -43,7 +43,7 @@ def write_draws(
     import h5py
 
     first = kept.done if kept else 0
-    _check_space(folder, count - first, math.prod(shape))
+    _check_space(folder, count, math.prod(shape), kept.bytes_held() if kept else 0)
     with publishing(folder, overwrite) as staging:
         path = staging / DRAWS_FILE
         with kept.continued(path) if kept else h5py.File(path, "w", locking=False) as file:
@@ -63,8 +63,8 @@ def write_draws(
         write_run(staging, run())
 
 
-def _check_space(folder: Path, count: int, nodes: int) -> None:
-    needed, free = 8 * count * nodes, shutil.disk_usage(nearest_existing(folder)).free
+def _check_space(folder: Path, count: int, nodes: int, held: int) -> None:
+    needed, free = 8 * count * nodes, shutil.disk_usage(nearest_existing(folder)).free + held
     if needed > free:
         raise InputError(
             f"{count:,} draws of {nodes:,} nodes need {needed / 1e9:,.3f} GB, but the disk of {folder} has "

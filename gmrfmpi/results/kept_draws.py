@@ -30,6 +30,10 @@ class KeptDraws:
         self.header = earlier.header if earlier else {}
         self.done, self._checksum = self.header.get("draws", 0), self.header.get("checksum", 0)
 
+    def bytes_held(self) -> int:
+        """The room that the draws already have on the disk, with those made after the checkpoint."""
+        return 512 * self._path.stat().st_blocks if self.done else 0
+
     @contextmanager
     def continued(self, path: Path) -> Iterator[Any]:
         """The HDF5 file at `path`, open for writing, with the draws that are `done` in it."""
