@@ -22,13 +22,13 @@ CONFIG = Path(__file__).resolve().parents[1] / "configs/lancaster.yaml"
 
 def command(ranks: int, folder: Path, *settings: str) -> list[str]:
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
-    inference = f"inference={{chains: 2, warmup: 300, draws: 700, ranks_per_chain: {ranks}}}"
+    inference = f"inference={{chains: 2, warmup: 300, draws: 1000, ranks_per_chain: {ranks}}}"
     options = [word for setting in (inference, *settings) for word in ("--set", setting)]
     return [*launcher, "gmrf-sample", str(CONFIG), "--output", str(folder), *options]
 
 
-def killed(words: list[str], delay: float) -> bool:
-    """Kill all of a job's processes, so long after its set-up. False if it had finished."""
+def kill(words: list[str], delay: float) -> None:
+    """Kill all of a job's processes, so long after its set-up."""
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as job:
         if not any("warm-up: started" in line for line in job.stderr):
             sys.exit("The fit did not start.")
@@ -36,7 +36,6 @@ def killed(words: list[str], delay: float) -> bool:
         for process in [*psutil.Process(job.pid).children(recursive=True), job]:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-    return job.returncode not in (0, 3)
 
 
 def finished(words: list[str], folder: Path) -> tuple[dict[str, np.ndarray], float]:
@@ -60,10 +59,11 @@ def main() -> None:
         whole, broken = Path(scratch, "whole"), Path(scratch, "broken")
         expected, seconds = finished(command(arguments.ranks, whole), whole)
         words = command(arguments.ranks, broken, "checkpoint.every=0.05")
-        for kill in range(1, arguments.kills + 1):
-            if not killed(words, random.uniform(0, 2 * seconds / arguments.kills)):
-                sys.exit(f"The fit finished before kill {kill}. Run this again.")
-            print(f"kill {kill}:", *sorted(path.name for path in broken.glob("*")), flush=True)
+        for number in range(1, arguments.kills + 1):
+            kill(words, random.uniform(0, 0.8 * seconds / arguments.kills))
+            if (broken / "run.json").exists():
+                sys.exit(f"The fit finished before kill {number}. Run this again.")
+            print(f"kill {number}:", *sorted(path.name for path in broken.glob("*")), flush=True)
         found, _ = finished(words, broken)
     if differing := [name for name, array in expected.items() if not np.array_equal(array, found[name])]:
         sys.exit(f"These differ: {', '.join(differing)}")
