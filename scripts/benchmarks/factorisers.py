@@ -157,14 +157,19 @@ class Mumps(Factoriser):
         self.matrix.setOption(self.petsc.Mat.Option.SPD, True)  # so MUMPS does not pivot
 
     def factorise(self) -> None:
-        self.factor = self.petsc.PC().create(self.petsc.COMM_SELF)
-        self.factor.setOperators(self.matrix)
-        self.factor.setType("cholesky")
-        self.factor.setFactorSolverType("mumps")
-        self.factor.setFactorSetUpSolverType()
-        self.factor.getFactorMatrix().setMumpsIcntl(7, self.orderings[self.setting[0]])
-        self.factor.getFactorMatrix().setMumpsIcntl(8, 0)  # no scaling
-        self.factor.setUp()
+        self.factor = self.factored(self.petsc, self.matrix, self.orderings[self.setting[0]])
+
+    @staticmethod
+    def factored(petsc: Any, matrix: Any, ordering: int) -> Any:
+        factor = petsc.PC().create(matrix.getComm())
+        factor.setOperators(matrix)
+        factor.setType("cholesky")
+        factor.setFactorSolverType("mumps")
+        factor.setFactorSetUpSolverType()
+        factor.getFactorMatrix().setMumpsIcntl(7, ordering)
+        factor.getFactorMatrix().setMumpsIcntl(8, 0)  # no scaling
+        factor.setUp()
+        return factor
 
     def refactor(self) -> None:
         self.matrix.stateIncrease()  # new values on the same pattern, so the analysis is kept

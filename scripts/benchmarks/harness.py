@@ -26,6 +26,15 @@ def environment() -> dict[str, str]:
     return kept | dict.fromkeys((*ONE_THREAD, "OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"), "1")
 
 
+def mpirun(ranks: int, folder: Path = BIN) -> list[str]:
+    crowded = ["--oversubscribe", "--mca", "mpi_yield_when_idle", "1"] if ranks > (os.cpu_count() or 1) else []
+    return [str(folder / "mpirun"), "-n", str(ranks), *crowded]
+
+
+def python_on(ranks: int) -> list[str]:
+    return [*mpirun(ranks), *OURS, "-m", "mpi4py"]  # one rank's error ends all
+
+
 def isolated(python: Sequence[str], function: Callable[..., Any], *arguments: object) -> Any:
     """Call `function` in a new process started by the command `python`, so that BLAS libraries never meet."""
     with tempfile.TemporaryDirectory() as folder:
