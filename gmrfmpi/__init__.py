@@ -7,20 +7,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gmrfmpi.errors import InputError
+    from gmrfmpi.errors import InputError, StoppedEarly
     from gmrfmpi.field.gmrf import GMRF
     from gmrfmpi.results.fit import Fit, load
     from gmrfmpi.run.fitting import fit
     from gmrfmpi.solver.cholesky import Cholesky, cholesky
 
 __version__ = "0.1.0"
-__all__ = ["GMRF", "Cholesky", "Fit", "InputError", "cholesky", "fit", "load"]
+__all__ = ["GMRF", "Cholesky", "Fit", "InputError", "StoppedEarly", "cholesky", "fit", "load"]
 
 _HOMES = {
     "GMRF": "field.gmrf",
     "Cholesky": "solver.cholesky",
     "Fit": "results.fit",
     "InputError": "errors",
+    "StoppedEarly": "errors",
     "cholesky": "solver.cholesky",
     "fit": "run.fitting",
     "load": "results.fit",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from gmrfmpi.arrays import Floats, Floats2, Index2
+from gmrfmpi.arrays import Floats, Floats2, Index2, Ints
 from gmrfmpi.compiled import kernel
 
 BINS, BINS_PER_UNIT = 64, 7.0
@@ -50,6 +50,16 @@ def _tally(draws: Floats2, centre: Floats, scale: Floats, counts: Index2) -> Non
             counts[i, int(min(place, BINS - 1)) if place > 0 else 0] += 1
 
 
+@kernel
+def _find_bins(counts: Index2, probability: float, bins: Ints, ends: Floats2) -> None:
+    """The bin in which each row's CDF reaches `probability`, and the CDF at that bin's two ends."""
+    for i in range(counts.shape[0]):
+        total, below, k = float(counts[i].sum()), 0.0, 0
+        while below + counts[i, k] < probability * total:
+            below, k = below + counts[i, k], k + 1
+        bins[i], ends[0, i], ends[1, i] = k, (below + 0.5) / (total + 1), (below + counts[i, k] + 0.5) / (total + 1)
+
+
 class Histograms(NamedTuple):
     centre: Floats
     scale: Floats
@@ -64,11 +74,9 @@ class Histograms(NamedTuple):
 
     def quantile(self, probability: float) -> Floats:
         """Within a bin the CDF is taken to be a normal one, which makes the bins' width matter little."""
-        below = np.cumsum(self.counts, axis=1, dtype=np.uint32)
-        total, rows = below[:, -1], np.arange(len(below))
-        k = (below < probability * total[:, None]).sum(axis=1)
-        ends = np.array([below[rows, k] - self.counts[rows, k], below[rows, k]])
-        low, high = special.ndtri((ends + 0.5) / (total + 1.0))
+        k, ends = np.empty(self.centre.size, np.int64), np.empty((2, self.centre.size))
+        _find_bins(self.counts, probability, k, ends)
+        low, high = special.ndtri(ends)
         edges = (np.array([k, k + 1]) - BINS / 2) / BINS_PER_UNIT
         left, right = edges / (1 - SQUEEZE * abs(edges))
         share = np.clip((special.ndtri(probability) - low) / (high - low), 0, 1)

@@ -82,33 +82,15 @@ class Collector:
 
     def posterior(self, findings: Iterable[Findings | None], run: dict[str, Any]) -> Posterior:
         chains, draws, _ = self._levels.shape
-        count, model = chains * draws, self.model
-        kept = np.arange(0, draws if self.keeping.most_thinned else 0, self.keeping.stride(draws))
-        thinned, parts = np.empty((chains, kept.size, self._level_at[-1])), dict[int, Findings]()
-        for found in filter(None, findings):
-            for chain, values in found.thinned.items():
-                thinned[chain][:, found.level_numbers] = np.reshape(values, (kept.size, found.level_numbers.size))
-            if parts.setdefault(found.part, found) is not found:
-                for total, more in zip(parts[found.part].tally.sums(), found.tally.sums(), strict=True):
-                    total += more
-
-        levels, rows, pointwise = (np.empty((4, self._level_at[-1])), np.empty((5, model.rows.y.size)), np.zeros(2))
-        for _, level_numbers, row_numbers, tally, _ in parts.values():
-            levels[:, level_numbers] = (
-                tally.levels.mean(count),
-                tally.levels.sd(count),
-                tally.positive / count,
-                tally.surface / count,
-            )
-            ends = [
-                model.family.inverse_link(tally.histograms.quantile(p) + model.rows.offset[row_numbers])
-                for p in (0.025, 0.975)
-            ]
-            rows[:, row_numbers] = tally.eta.mean(count), tally.eta.sd(count), tally.response / count, *ends
-            pointwise += (
-                (np.log(tally.density / count) + tally.log_density.centre).sum(),
-                (tally.log_density.sd(count) ** 2).sum(),
-            )
+        model, kept = self.model, np.arange(0, draws if self.keeping.most_thinned else 0, self.keeping.stride(draws))
+        thinned = np.empty((chains, kept.size, self._level_at[-1]))
+        levels, rows, pointwise = np.empty((4, self._level_at[-1])), np.empty((5, model.rows.y.size)), np.zeros(2)
+        for level_numbers, row_numbers, by_chain, summaries in filter(None, findings):
+            for chain, values in by_chain.items():
+                thinned[chain][:, level_numbers] = np.reshape(values, (kept.size, level_numbers.size))
+            if summaries:
+                levels[:, level_numbers], rows[:, row_numbers] = summaries.levels, summaries.rows
+                pointwise += summaries.pointwise
 
         terms = {}
         for k, each in enumerate(model.components):

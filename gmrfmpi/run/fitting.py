@@ -144,8 +144,6 @@ def _sample(
                 run(Worker.sample, stop, advance)
             traces = worker.recorder.take_traces() if worker else []
             done, stop = stop, world.broadcast(world.digest(traces, partial(Director.next_stop, director)))
-    stopwatch.enter(None)
-    return world.digest(
-        worker and worker.recorder.findings(),
-        lambda findings: director.conclude(findings, record(director.settings, seed), stopwatch),
-    )
+        stopwatch.enter(None)
+        own = worker and worker.recorder.findings(peers, plan.chains * done)
+    return world.digest(own, lambda findings: director.conclude(findings, record(director.settings, seed), stopwatch))

@@ -64,14 +64,21 @@ class Tally(NamedTuple):
         ]
 
 
+class Summaries(NamedTuple):
+    """Over all chains' draws, at one rank's levels and rows."""
+
+    levels: Floats2  # mean, sd, the share above zero, and the mean response
+    rows: Floats2  # η's mean and sd; the response's mean, and its 2.5% and 97.5% points
+    pointwise: Floats  # WAIC's two sums over the rows: of log mean densities, and of log densities' variances
+
+
 class Findings(NamedTuple):
     """What a rank has at the end."""
 
-    part: int  # its rank in its team
     level_numbers: Ints
     row_numbers: Ints
-    tally: Tally
     thinned: dict[int, list[Floats]]
+    summaries: Summaries | None  # in the first team
 
 
 class Recorder:
@@ -137,8 +144,24 @@ class Recorder:
         traces, self.traces = self.traces, []
         return traces
 
-    def findings(self) -> Findings:
-        return Findings(self.team.rank, self.share.level_numbers, self.share.row_numbers, self.tally, self.thinned)
+    def findings(self, peers: Team, count: int) -> Findings:
+        """Collective among `peers` too, whose tallies of `count` draws in all are added to the first one's."""
+        for total in self.tally.sums():
+            for more in peers.each(total):
+                if more is not total:
+                    total += more
+        summaries = self._summaries(count) if peers.is_root else None
+        del self.tally
+        return Findings(self.share.level_numbers, self.share.row_numbers, self.thinned, summaries)
+
+    def _summaries(self, count: int) -> Summaries:
+        levels, positive, surface, eta, histograms, response, log_density, density = self.tally
+        ends = (self.share.family.inverse_link(histograms.quantile(p) + self.share.rows.offset) for p in (0.025, 0.975))
+        return Summaries(
+            np.array([levels.mean(count), levels.sd(count), positive / count, surface / count]),
+            np.array([eta.mean(count), eta.sd(count), response / count, *ends]),
+            np.array([(np.log(density / count) + log_density.centre).sum(), (log_density.sd(count) ** 2).sum()]),
+        )
 
     def _summarise(self, chain: int, first: int) -> None:
         values, averages, owns, scalars = zip(*self._pending, strict=True)

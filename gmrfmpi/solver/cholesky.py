@@ -47,15 +47,16 @@ class Cholesky:
         def factored(share: tuple[Precision, Factor]) -> tuple[int, bool] | None:
             precision, factor = share
             update(precision)
+            self._factored = False
             factor.refactor(precision.values)
             return weak_pivot(factor, precision.values, precision.size)
 
-        self._failure = self._crew.map(factored, self._shares)[0]
-        if self._failure:
-            raise not_definite(*self._failure)
+        if failure := self._crew.map(factored, self._shares)[0]:
+            raise not_definite(*failure)
+        self._factored = True
 
     def _each(self, work: Callable[[Precision, Factor], Any]) -> list[Any]:
-        if self._failure:
+        if not self._factored:
             raise MatrixError("the last `refactor` failed, so there is no factor. Refactor a valid matrix first.")
         return self._crew.map(lambda share: work(*share), self._shares)
 

@@ -92,6 +92,16 @@ def pack(whole: Floats, runs: Ints, parcel: Floats) -> None:
 
 
 @kernel
+def add_parcel(parcel: Floats, runs: Ints, whole: Floats) -> None:
+    done = np.uint64(0)
+    for r in range(0, runs.size, 2):
+        start, length = np.uint64(runs[r]), np.uint64(runs[r + 1] - runs[r])
+        for p in range(length):
+            whole[start + p] += parcel[done + p]
+        done += length
+
+
+@kernel
 def pick_values(parcel: Floats, sources: Sources, values: Floats) -> int:
     """Fill a rank's values; return how many are not finite, or differ visibly from their mirror images."""
     doubtful = 0

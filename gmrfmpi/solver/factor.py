@@ -28,9 +28,13 @@ class Factor:
 
     def refactor(self, values: Floats) -> None:
         layout = self.layout
-        factorise(layout.tree, layout.maps, self._numbers, values, 0, layout.own_fronts)
-        if layout.separators.fronts:
-            layout.separators.factorise(self._numbers._replace(pivots=self.pivots[layout.interior :]), values)
+        try:
+            factorise(layout.tree, layout.maps, self._numbers, values, 0, layout.own_fronts)
+            if layout.separators.fronts:
+                layout.separators.factorise(self._numbers._replace(pivots=self.pivots[layout.interior :]), values)
+        except BaseException:  # such as an interrupt in a notebook: the next call needs a clean workspace
+            layout.fronts[:] = 0.0
+            raise
 
     def own_logdet(self) -> float:
         """This rank's part of log|Q|; NaN if a pivot is not positive."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from gmrfmpi.arrays import Floats, Index
 from gmrfmpi.compiled import inner, kernel
-from gmrfmpi.solver.fronts import Maps, Tree, block_at, blocks_of, panel_size
-from gmrfmpi.solver.simd import LANES, TILE, Memory, Pointer, Vector, at, clear, gather, store, tile, unrolled
-from gmrfmpi.solver.substitute import push_back, solve_back
+from gmrfmpi.solver.fronts import Maps, Tree, block_at, blocks_of
+from gmrfmpi.solver.simd import LANES, TILE, Integer, Memory, Pointer, Vector, at, clear, gather, store, tile, unrolled
+from gmrfmpi.solver.substitute import AHEAD, push_back, solve_back
 
 
 @unrolled(tile)
@@ -43,23 +43,62 @@ def _complete_diagonal(sigma: Pointer, inverse: Pointer, count: int, scratch: Po
             sigma[j * LANES + i] -= inverse[i * LANES + j]
 
 
+@unrolled()
+def _subtract_combinations(rows: list[Memory], column: Memory, tiles: list[list[Vector]], at_column: Integer) -> None:
+    (column + -AHEAD).prefetch()
+    totals = [(row + at_column)[0] for row in rows]
+    for lane in range(LANES):
+        weight = column.spread(lane)
+        totals = [total - values[lane] * weight for total, values in zip(totals, tiles, strict=True)]
+    for row, total in zip(rows, totals, strict=True):
+        (row + at_column)[0] = total
+
+
+@inner
+def _columns(L: Pointer, width: int, block: int) -> Pointer:
+    full = min(block, width // LANES)
+    return at(L, block_at(full) + (block - full) * width * LANES)
+
+
+@inner
+def _finish_tile(sigma: Pointer, blocks: int, i: int, j: int, width: int, L: Pointer, scratch: Pointer) -> None:
+    """Once the tiles to its right have been pushed through it."""
+    here = at(sigma, (i * blocks + j) * TILE)
+    if j > i:
+        _transpose(here, at(sigma, (j * blocks + i) * TILE))
+    elif j * LANES < width:
+        inverse, count = at(_columns(L, width, j), j * TILE), min(width - j * LANES, LANES)
+        if j == i:
+            _complete_diagonal(here, inverse, count, scratch)
+        solve_back(here, inverse, count, _load_tile(here))
+
+
 @inner
 def _invert_front(sigma: Pointer, width: int, height: int, L: Pointer, scratch: Pointer) -> None:
-    """Complete Σ on a front, given its lower triangle on the rows that are not pivots, and zero elsewhere."""
+    """Complete Σ on a front, given its lower triangle on the rows that are not pivots, and zero elsewhere.
+
+    Two blocks of rows go together, which halves the reading of L, except where one needs the other's tile.
+    """
     blocks = blocks_of(height)
-    for i in range(blocks - 1, -1, -1):
-        rows, columns = at(sigma, i * blocks * TILE), at(L, panel_size(width, height))
+    for i in range(blocks - 1, -1, -2):
+        pair = at(sigma, i * blocks * TILE), at(sigma, (i - 1) * blocks * TILE)
         for j in range(blocks - 1, -1, -1):
-            here, row = at(rows, j * TILE), j * LANES
-            columns = at(columns, -min(width, row + LANES) * LANES)
-            if j > i:
-                _transpose(here, at(sigma, (j * blocks + i) * TILE))
-            elif row < width:
-                inverse, count = at(columns, j * TILE), min(width - row, LANES)
-                if j == i:
-                    _complete_diagonal(here, inverse, count, scratch)
-                solve_back(here, inverse, count, _load_tile(here))
-            push_back(rows, columns, min(width, row, (i + 1) * LANES), _load_tile(here))
+            count = min(width, j * LANES, (i + 1) * LANES)
+            if i > 0 and not i - 1 <= j <= i:
+                for row in range(i - 1, i + 1):
+                    _finish_tile(sigma, blocks, row, j, width, L, scratch)
+                tiles, columns = (
+                    (_load_tile(at(pair[0], j * TILE)), _load_tile(at(pair[1], j * TILE))),
+                    _columns(L, width, j),
+                )
+                for c in range(count - 1, -1, -1):
+                    _subtract_combinations(pair, at(columns, c * LANES), tiles, c * LANES)
+            elif j >= i:
+                for turn in range(4 if i else 1):
+                    row, k = i - turn // 2, j - turn % 2
+                    _finish_tile(sigma, blocks, row, k, width, L, scratch)
+                    rows, count = at(sigma, row * blocks * TILE), min(width, k * LANES, (row + 1) * LANES)
+                    push_back(rows, _columns(L, width, k), count, _load_tile(at(rows, k * TILE)))
 
 
 @kernel

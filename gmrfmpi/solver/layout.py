@@ -39,16 +39,18 @@ class Layout:
         widest = int(part.tree.width.max(initial=2 * PANEL))
         self.fronts, self.scratch = aligned_zeros(self.separators.room), aligned_zeros(TILE)
         self.diagonals, self.sums = aligned_zeros(widest * LANES), aligned_zeros(widest * LANES)
+        self._owners: list[Nodes] | None = None
 
     def flops(self) -> float:
         """This rank's, in one factorisation."""
         shared = sum(front.flops() for front in self.separators.fronts)
         return float(Work.of(self.tree.width, self.tree.height).flops.sum()) + shared
 
-    @cached_property
     def _owned_nodes(self) -> list[Nodes]:
-        """Every rank's, on the root. The first use is collective."""
-        return self.team.gather(self.nodes[self.owned] if self.team.size > 1 else self.nodes)
+        """Every rank's, on the root. The first call is collective: under a `cached_property`'s lock it would hang."""
+        if self._owners is None:
+            self._owners = self.team.gather(self.nodes[self.owned] if self.team.size > 1 else self.nodes)
+        return self._owners
 
     @cached_property
     def _ascending(self) -> tuple[Nodes, Nodes]:
@@ -71,7 +73,7 @@ class Layout:
 
     def scatter(self, whole: NDArray[Any] | None) -> NDArray[np.float64]:
         """The root's vectors, along the last axis and in the user's order, as local ones that are zero on ghosts."""
-        owned_nodes = self._owned_nodes
+        owned_nodes = self._owned_nodes()
         mine = self.team.scatter(lambda rank: np.take(whole, owned_nodes[rank], axis=-1))  # type: ignore[arg-type]
         if mine.shape[-1] == self.size:
             return mine
@@ -81,7 +83,7 @@ class Layout:
 
     def gather(self, local: NDArray[np.float64]) -> Floats | None:
         """Whitened or field vectors, whole and in the user's order, on the root."""
-        owned_nodes = self._owned_nodes
+        owned_nodes = self._owned_nodes()
         shares = self.team.gather(local if self.team.size == 1 else local[..., self.owned])
         if not self.team.is_root:
             return None

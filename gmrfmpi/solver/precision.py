@@ -12,7 +12,7 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.analysis import inverse_permutation
 from gmrfmpi.solver.balance import assign_ranks
-from gmrfmpi.solver.entries import Sources, lower_triangle, pack, pick_values, place_values, runs_of, within
+from gmrfmpi.solver.entries import Sources, add_parcel, lower_triangle, pack, pick_values, place_values, runs_of, within
 from gmrfmpi.solver.factor import Factor
 from gmrfmpi.solver.fronts import ranges
 from gmrfmpi.solver.lattice_order import LatticeDissection
@@ -119,8 +119,7 @@ class Precision:
         place_values(values, self._sources, whole)
         for rank, parcel in enumerate(self.team.each(whole)):
             if rank:
-                runs = self._parcels[rank][0]
-                whole[ranges(runs[::2], runs[1::2])] += parcel
+                add_parcel(parcel, self._parcels[rank][0], whole)
         if not self.team.is_root:
             return None
         graph = self.structure.graph

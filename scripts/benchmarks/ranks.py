@@ -109,9 +109,7 @@ def main() -> None:
         print_table(f"One {task} on {size}×{size}", ["on", "seconds", "speed-up", "predicted", "÷ measured"], rows)
     rows = [[way, own["selected inverse"], own["selected inverse"] / own["refactor"]] for way, own in found.items()]
     print_table(f"The selected inverse on {side}×{side}", ["on", "seconds", "÷ refactor"], rows)
-    print(
-        f"\nMUMPS refactors in {mumps:.3g} s on {cores} ranks: {mumps / found[f'{cores} ranks']['refactor']:.2f} times ours."
-    )
+    print(f"\nMUMPS on {cores} ranks: {mumps:.3g} s, {mumps / found[f'{cores} ranks']['refactor']:.2f} times ours.")
 
 
 if __name__ == "__main__":

@@ -8,12 +8,14 @@ import scipy.sparse as sp
 
 import gmrfmpi as gm
 from gmrfmpi.parallel import team
+from gmrfmpi.solver import shared_front
+from gmrfmpi.solver.factor import Factor
 from tests.support import awkward_precisions, dense, lattice_laplacian, launch, on_ranks, random_precision
 
 
-def agrees_with_dense_algebra(Q, lattice=None, comm=None):
+def agrees_with_dense_algebra(Q, lattice=None, comm=None, threads=1):
     root = comm is None or comm.rank == 0
-    F, D = gm.cholesky(Q if root else None, lattice, comm), dense(Q)
+    F, D = gm.cholesky(Q if root else None, lattice, comm, threads), dense(Q)
     inverse, B = np.linalg.inv(D), np.random.default_rng(0).standard_normal((len(D), 13))
     assert F.logdet() == pytest.approx(np.linalg.slogdet(D)[1], abs=1e-8)
     one, many, half, selected = F.solve(B[:, 0]), F.solve(B), F.solve_lower(B), F.selected_inverse()
@@ -38,30 +40,48 @@ def test_awkward_patterns(name):
     agrees_with_dense_algebra(*awkward_precisions()[name])
 
 
-def random_patterns(comm, count):
+def random_patterns(comm, count, threads=1):
     for seed in range(count):
         rng = np.random.default_rng(seed)
         n = int(rng.integers(1, 150))
-        agrees_with_dense_algebra(random_precision(rng, n, int(rng.integers(0, 4 * n))), comm=comm)
+        agrees_with_dense_algebra(random_precision(rng, n, int(rng.integers(0, 4 * n))), None, comm, threads)
 
 
 def test_random_patterns():
     random_patterns(None, 100)
 
 
-def every_pattern(comm):
-    team.PIECE_BYTES = 4096
+def every_pattern(comm, threads=1):
+    if comm:
+        team.PIECE_BYTES, shared_front.PANEL = 4096, 30
     for Q, lattice in awkward_precisions().values():
-        agrees_with_dense_algebra(Q, lattice, comm)
-    random_patterns(comm, 15)
+        agrees_with_dense_algebra(Q, lattice, comm, threads)
+    random_patterns(comm, 15, threads)
     for bad, message in [([[1, 2], [0, 1]], "not symmetric"), (lattice_laplacian(30, 30), "singular")]:
         with pytest.raises(gm.InputError, match=message):
-            gm.cholesky(bad if comm.rank == 0 else None, comm=comm)
+            gm.cholesky(None if comm and comm.rank else bad, None, comm, threads)
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 5])
-def test_on_ranks(ranks):
-    on_ranks(ranks, every_pattern)
+@pytest.mark.parametrize(("ranks", "threads"), [(2, 1), (3, 1), (5, 1), (2, 3)])
+def test_on_ranks(ranks, threads):
+    on_ranks(ranks, every_pattern, threads)
+
+
+@pytest.mark.parametrize("threads", [2, 7])
+def test_on_threads(threads):
+    every_pattern(None, threads)
+
+
+def test_a_failing_thread_frees_the_others(monkeypatch):
+    F, refactor = gm.cholesky(lattice_laplacian(20, 20) + sp.eye_array(400), threads=3), Factor.refactor
+    with monkeypatch.context() as patch:
+        patch.setattr(Factor, "refactor", lambda self, values: 1 / (self.team.rank - 1) and refactor(self, values))
+        with pytest.raises(ZeroDivisionError):
+            F.refactor(sp.eye_array(400))
+    with pytest.raises(gm.InputError, match="last `refactor` failed"):
+        F.logdet()
+    F.refactor(2 * sp.eye_array(400))
+    assert F.logdet() == pytest.approx(400 * np.log(2))
 
 
 def test_narrow_vectors(tmp_path):

@@ -13,7 +13,9 @@ from gmrfmpi.inference.mcmc.proposal import Proposal
 from gmrfmpi.inference.sites import Sites, derivatives
 from gmrfmpi.parallel.streams import Stream
 
-WINDOW_ENDS = (0.05, 0.13, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window tunes only step sizes
+WINDOW_ENDS = (0.03, 0.08, 0.16, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window tunes only step sizes
+EXTRA_REFIT = 0.55  # of the proposal, within the longest window
+FOLLOWING, PULL = 0.3, 0.3  # for so long the proposal follows the chain, since Laplace's mode may be many sds off
 FIELD_TARGET, HYPER_TARGET = 0.85, 0.25
 LONGEST_LEAP, WIDEST_TURN = 2.1, 1.85
 INFLATION = 1.2  # a proposal that is too narrow costs far more than one that is too wide
@@ -53,12 +55,16 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 x += position.delta
                 slope += gradient
                 weight += curvature
+            if end < steps and chain.steps in (end, round(EXTRA_REFIT * steps)):
+                draws = history[chain.steps // 3 : chain.steps]
+                chain.proposal = model.team.broadcast(_refitted(chain.proposal, draws))
+            elif chain.steps < FOLLOWING * steps:
+                chain.proposal = chain.proposal._replace(centre=(1 - PULL) * chain.proposal.centre + PULL * chain.u)
             if chain.steps == steps:
                 chain.tuning = chain.underway = None
             elif chain.steps == end:
                 # Mean gradient and curvature: the variational update of the sites, but under the exact posterior.
                 chain.sites = Sites.at(model, sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0))
-                chain.proposal = model.team.broadcast(_refitted(chain.proposal, history[end // 5 : end]))
                 x[:], slope[:], weight[:], chain.underway = 0.0, 0.0, 0.0, None
             yield chain.steps
 

@@ -17,7 +17,7 @@ _ATANH = np.array([2 / (2 * k + 1) for k in range(15, -1, -1)])  # for s ≤ ⅓
 
 @inner
 def _power_of_two(k: np.int32) -> float:
-    return np.int64((np.int64(k) + 1023) << 52).view(np.float64)  # type: ignore[return-value]
+    return np.int64((np.int64(k) + 1023) << 52).view(np.float64)
 
 
 @inner
