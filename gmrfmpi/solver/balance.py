@@ -14,6 +14,7 @@ from gmrfmpi.compiled import kernel
 from gmrfmpi.solver.outline import Outline
 
 SHARING = 1e6  # cycles lost to the messages of one shared front
+MOVE = 6.0  # cycles to pack, copy and add one entry of a Schur complement
 MOST_SHARING = 0.03  # of a rank's work, so that a small tree is still split when that is asked for
 MOST_ROOTS = 24  # that one group takes on
 
@@ -42,7 +43,7 @@ def assign_ranks(outline: Outline, cost: Floats, ranks: int) -> Groups:
         if size == 1 or roots.size == 0:
             groups.first[roots], groups.size[roots] = first, 1
             continue
-        loss = min(SHARING, MOST_SHARING * below[roots].sum() / size)
+        loss = min(SHARING + MOVE * outline.height[roots].max() ** 2 / size, MOST_SHARING * below[roots].sum() / size)
         shared, spent, best = list[int](), 0.0, None
         while True:
             roots = roots[np.argsort(-below[roots], kind="stable")]

@@ -38,7 +38,7 @@ class Knife(NamedTuple):
 
     def sizes(self, pieces: Ints3) -> Ints:
         sizes = np.empty(len(pieces), np.int64)
-        _count_all(self, pieces, self._room(), sizes)
+        _count_all(self, np.ascontiguousarray(pieces), self._room(), sizes)
         return sizes
 
     def grown(self, pieces: Ints3) -> Ints3:

@@ -12,7 +12,7 @@ import numpy as np
 
 from gmrfmpi.arrays import Floats, Ints
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.solver.balance import Groups
+from gmrfmpi.solver.balance import MOVE, Groups
 from gmrfmpi.solver.factor import Factor
 from gmrfmpi.solver.outline import Outline, Work
 from gmrfmpi.solver.panels import STRIP
@@ -23,7 +23,6 @@ from gmrfmpi.solver.subdomains import Separator, separators_of
 
 CALL = 1e4  # cycles that the interpreter takes over one message or kernel
 NORMAL = 16.0  # cycles for one variate
-MOVE = 6.0  # cycles to pack, copy and add one entry of a Schur complement
 
 
 class Machine(NamedTuple):
@@ -59,7 +58,9 @@ class Forecast:
 
     def __init__(self, outline: Outline, groups: Groups, ranks: int) -> None:
         self.ranks, self._first, alone = ranks, groups.first, groups.size == 1
-        self._separators = separators_of(outline, groups, groups.shared())
+        separators = separators_of(outline, groups, groups.shared())
+        self._separators = [*separators.values()]
+        self._moved = [_moved(outline, groups, *each) for each in separators.items()]
         self._own = Work(*(self.by_rank(each * alone) for each in outline.work))
         self.nodes, self.flops, self.stored = self._own.nodes.copy(), self._own.flops.copy(), self._own.stored.copy()
         tallest, buffer = np.zeros((2, ranks))
@@ -87,14 +88,14 @@ class Forecast:
 
     def refactor(self, machine: Machine) -> Seconds:
         stages = []
-        for each in self._separators:
+        for each, moved in zip(self._separators, self._moved, strict=True):
             (work, square), panel, size = _shares(each), panel_width(each.width), each.size
-            panels, moved = math.ceil(each.width / panel), each.height**2 / size
+            panels, foreign = math.ceil(each.width / panel), 1 - 1 / size
             uneven = min(1 / size + 1.5 * STRIP / each.height, 1.0)  # the last strip is the longest
             cycles = work.cycles * uneven + square.cycles + MOVE * moved + CALL * (6 * panels + size)
-            messages = (size - 1) * machine.latency + 8 * moved / machine.bandwidth
+            messages = (size - 1) * machine.latency + 8 * foreign * moved / machine.bandwidth
             messages += panels * (
-                2 * machine.exchange(size, panel**2 / 2) + machine.exchange(size, work.stored / panels)
+                2 * machine.exchange(size, panel**2 / 2) + machine.exchange(size, foreign * work.stored / panels)
             )
             stages.append((cycles * machine.cycle, messages))
         return self._longest_path(self._own.cycles * machine.cycle, stages)
@@ -120,6 +121,15 @@ class Forecast:
             clock[group] = clock[group].max() + seconds + messages
             talking[group] += messages
         return Seconds(float(clock.max()), float(talking.max()))
+
+
+def _moved(outline: Outline, groups: Groups, fronts: tuple[int, ...], separator: Separator) -> float:
+    """The entries of the children's Schur complements that the busiest rank sends. None receives more."""
+    sent = np.zeros(separator.size)
+    for child in np.setdiff1d(np.flatnonzero(np.isin(outline.parent, fronts)), fronts):
+        below, size = float(outline.height[child] - outline.width[child]), groups.size[child]
+        sent[groups.first[child] - separator.first :][:size] += below * (below + 1) / 2 / size
+    return float(sent.max())
 
 
 def _shares(separator: Separator) -> tuple[Any, Any]:

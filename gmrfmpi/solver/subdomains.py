@@ -45,17 +45,18 @@ class Part(NamedTuple):
         return self.nodes.size - sum(each.width for each in self.separators)
 
 
-def separators_of(outline: Outline, groups: Groups, fronts: Ints) -> list[Separator]:
-    """Those of the shared fronts that have pivots. A front takes in its parent if that adds no rows."""
-    separators, previous = list[Separator](), -1
+def separators_of(outline: Outline, groups: Groups, fronts: Ints) -> dict[tuple[int, ...], Separator]:
+    """Those of the shared fronts that have pivots, by their fronts. One takes in its parent if that adds no rows."""
+    separators, chain = dict[tuple[int, ...], Separator](), tuple[int, ...]()
     for front in fronts[outline.width[fronts] > 0].tolist():
         new = Separator(*(int(each[front]) for each in (outline.width, outline.height, *groups)))
-        last = separators[-1] if previous >= 0 and outline.parent[previous] == front else None
+        last = separators[chain] if chain and outline.parent[chain[-1]] == front else None
         if last and last[2:] == new[2:] and last.height - last.width == new.height:
-            separators[-1] = last._replace(width=last.width + new.width)
+            new = separators.pop(chain)._replace(width=last.width + new.width)
         else:
-            separators.append(new)
-        previous = front
+            chain = ()
+        chain += (front,)
+        separators[chain] = new
     return separators
 
 
@@ -64,7 +65,7 @@ def orders_for(dissection: Dissection, groups: Groups, rank: int) -> Orders:
     shared = shared[(groups.first[shared] <= rank) & (rank < groups.first[shared] + groups.size[shared])]
     own = np.flatnonzero((groups.first == rank) & (groups.size == 1))
     lister = dissection.lister(own, shared, shared[groups.first[shared] == rank])
-    return Orders(rank, lister, separators_of(dissection.outline, groups, shared))
+    return Orders(rank, lister, [*separators_of(dissection.outline, groups, shared).values()])
 
 
 def analysed(orders: Orders, graph: Sparse, nodes: Nodes, order: Nodes) -> tuple[Part, Nodes]:

@@ -33,6 +33,7 @@ def time_ours(threads: int, side: int, shrink: int) -> Seconds | None:
     from gmrfmpi.run.director import Director
     from gmrfmpi.run.memory import Allowance
     from gmrfmpi.run.outlook import of_field
+    from gmrfmpi.run.progress import Progress
     from gmrfmpi.solver.forecast import Machine
     from gmrfmpi.solver.precision import Structure
 
@@ -51,7 +52,9 @@ def time_ours(threads: int, side: int, shrink: int) -> Seconds | None:
         return None
     check_solution(changed, x, b)
     machine, structure = Machine.measured(), Structure(problem.Q, problem.lattice, comm.size * threads)
-    director = Director(validate(FitSettings, model), table, Allowance.stated(comm.size, None))
+    director = Director(
+        validate(FitSettings, model), table, Allowance.stated(comm.size, None), None, False, Progress(False)
+    )
     return seconds | {
         "step": min(fit.run["seconds"]["sampling"] for fit in fits) / 100,
         "predicted refactor": of_field(structure, comm.size, threads, 1, 0).forecast.refactor(machine).total,

@@ -39,7 +39,7 @@ def test_forty_eight_ranks_share_a_large_lattice():
     one, many = (forecast(matrix((2771, 2771)), ranks) for ranks in (1, 48))
     machine = Machine(cycle=2e-10, entry=3e-10)
     assert many.flops.max() < one.flops.sum() / 32
-    assert many.bytes(1, 5).max() < one.bytes(1, 5).max() / 24
+    assert many.bytes(1, 5).max() < one.bytes(1, 5).max() / 20
     assert 24 < one.refactor(machine).total / many.refactor(machine).total < 48
     assert many.refactor(machine._replace(bandwidth=1e8)).total > 5 * many.refactor(machine).total
 
