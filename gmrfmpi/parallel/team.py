@@ -3,7 +3,9 @@
 import pickle
 import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, SupportsFloat, TypeVar
@@ -48,8 +50,8 @@ def _abort_when_uncaught() -> None:
 
     report = sys.excepthook
 
-    def hook(kind: type[BaseException], error: BaseException, traceback: Any) -> None:
-        report(kind, error, traceback)
+    def hook(kind: type[BaseException], error: BaseException, trace: Any) -> None:
+        report(kind, error, trace)
         set_abort_status(error)
 
     sys.excepthook = hook
@@ -206,6 +208,17 @@ class Team:
         if failure := self._share_failure(None):
             raise failure
         return result
+
+    @contextmanager
+    def aborting(self, unless: Any) -> Iterator[None]:
+        """Not collective. Any other error ends the whole job, since ranks may be waiting for this one."""
+        try:
+            yield
+        except BaseException as error:
+            if self.size > 1 and not isinstance(error, unless):
+                print(f"gmrfmpi failed on rank {self.rank}:\n{traceback.format_exc()}", file=sys.stderr, flush=True)
+                self.comm.Abort(1)
+            raise
 
     def _share_failure(self, error: Exception | None) -> Exception | None:
         self.rest()

@@ -1,7 +1,5 @@
 """Threads as ranks. Kernels release the interpreter's lock, so all that runs on a team runs on threads too."""
 
-import sys
-import traceback
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -59,11 +57,9 @@ class Crew:
 
     def _attempt(self, thread: int, work: Callable[[Any], T], own: Any) -> tuple[Any, BaseException | None]:
         try:
-            return work(own), None
+            with self._ranks.aborting(unless=InputError | Abandoned):
+                return work(own), None
         except BaseException as error:
-            if self._ranks.size > 1 and not isinstance(error, InputError | Abandoned):  # other ranks may be waiting
-                print(f"gmrfmpi failed on rank {self._ranks.rank}:\n{traceback.format_exc()}", file=sys.stderr)
-                self._ranks.comm.Abort(1)
             self._post.abandon(thread)
             return None, error
 

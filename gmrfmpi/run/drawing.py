@@ -10,6 +10,7 @@ from typing import Any
 
 from gmrfmpi.errors import InputError, StoppedEarly
 from gmrfmpi.field.gmrf import batches_of
+from gmrfmpi.parallel.assistance import assisted
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.streams import checked_seed
 from gmrfmpi.parallel.team import Team
@@ -44,7 +45,7 @@ def _prepared(
     progress.note(banner(world))
     world.on_root(lambda: room.check_lattices([config.field]))
     with config.field.blamed("field"):
-        field = world.on_root(lambda: Field.of(config.field, progress))
+        field = assisted(world, lambda: Field.of(config.field, progress))
     engine = (
         PetscEngine(field, config, world, room) if with_petsc else CholeskyEngine(field, config, world, room, progress)
     )

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from gmrfmpi.errors import InputError, UntrustedFitWarning
 from gmrfmpi.inputs.settings import validate
 from gmrfmpi.model.distribution import deal
+from gmrfmpi.parallel.assistance import assisted
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.launch import threads_were_chosen
 from gmrfmpi.parallel.team import Team
@@ -90,7 +91,7 @@ def run_fit(
         compile_once(world)
         heed(world, signals)
         room = allowance(world, world.from_root(lambda: settings.memory), imagined)
-        director = world.on_root(lambda: Director(settings, data, room, folder, overwrite, progress))
+        director = assisted(world, lambda: Director(settings, data, room, folder, overwrite, progress))
         if progress.shown:
             progress.note(f"{banner(world)}\n{director.briefing()}")
         if imagined:

@@ -234,5 +234,6 @@ def test_one_rank_compiles_once(folder):
     assert "Compiling" not in second.stderr and "data saved" not in second.stdout
 
 
+@pytest.mark.slow
 def test_an_unwritable_cache_still_runs(folder):
     assert sample(0, folder / "field.yaml", NUMBA_CACHE_DIR=str(folder / "areas.csv")).returncode == 0

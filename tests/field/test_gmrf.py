@@ -58,10 +58,10 @@ def matches(field, mean, covariance, logdet, dimension, root=True):
         np.testing.assert_allclose(density, (logdet - dimension * np.log(2 * np.pi) - squares) / 2, atol=1e-5)
 
 
-def check(name, comm=None):
+def check(name, comm=None, threads=1):
     Q, mean, C, e = cases()[name]
     root = comm is None or comm.rank == 0
-    field = gm.GMRF(Q, mean, (C, e), comm=comm) if root else gm.GMRF(None, comm=comm)
+    field = gm.GMRF(*(Q, mean, (C, e)) if root else [None], comm=comm, threads=threads)
     b = Q @ np.broadcast_to(mean, Q.shape[0])
     matches(field, *dense_moments(Q, b, C, e), root)
     if name == "empty node":
@@ -96,6 +96,11 @@ def test_on_three_ranks():
     on_ranks(3, every_case)
 
 
+@pytest.mark.parametrize("name", ["constrained", "two null directions", "border"])
+def test_on_three_threads(name):
+    check(name, threads=3)
+
+
 def draws_of_three_fields(comm, path=None):
     Q, mean, C, e = cases()["border"]
     K = lattice_laplacian(90, 70) + 0.05 * sp.eye_array(6300)
@@ -110,7 +115,7 @@ def draws_of_three_fields(comm, path=None):
     return draws
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 5, 48])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 5, pytest.param(48, marks=pytest.mark.slow)])
 def test_one_answer(ranks, tmp_path):
     """Also with more ranks than nodes."""
     on_ranks(ranks, draws_of_three_fields, str(tmp_path / "draws.npy"))

@@ -4,6 +4,7 @@ The data are simulated by dense algebra, independently of the package.
 """
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from scipy import special, stats
 
@@ -65,12 +66,10 @@ def least_p_value(simulate, repeats):
     return corrected
 
 
-def test_logit_with_a_constrained_term():
-    assert least_p_value(logit_with_a_constrained_term, 400) > 0.01
-
-
-def test_gaussian_with_unknown_noise():
-    assert least_p_value(gaussian_with_unknown_noise, 400) > 0.01
+@pytest.mark.parametrize("simulate", [logit_with_a_constrained_term, gaussian_with_unknown_noise])
+@pytest.mark.parametrize("repeats", [150, pytest.param(1000, marks=pytest.mark.slow)])
+def test_ranks_are_uniform(simulate, repeats):
+    assert least_p_value(simulate, repeats) > (0.01 if repeats > 150 else 0.001)
 
 
 def test_a_planted_bias_is_caught(monkeypatch):

@@ -8,7 +8,8 @@ from scipy import special, stats
 import gmrfmpi as gm
 from gmrfmpi.errors import UntrustedFitWarning
 from gmrfmpi.field.gaussian import Gaussian
-from gmrfmpi.run import collector
+from gmrfmpi.inference.laplace import find_mode
+from gmrfmpi.run import collector, worker
 from tests.support import lattice_laplacian, on_ranks
 
 
@@ -26,10 +27,9 @@ AREAS = {"area": {"model": "bym2", "graph": lattice_laplacian(4, 6)}}
 LOGIT = {"name": "binomial", "trials": "n", "offset": "shift"}
 
 
-def fitted(formula, data, family, terms, comm=None, priors=None, **inference):
-    return gm.fit(
-        formula, data, family, terms=terms, priors=priors, inference=inference, seed=1, comm=comm, progress=False
-    )
+def fitted(formula, data, family, terms, comm=None, priors=None, threads=1, **inference):
+    job = {"inference": inference, "threads": threads, "seed": 1, "comm": comm, "progress": False}
+    return gm.fit(formula, data, family, terms=terms, priors=priors, **job)
 
 
 def test_running_summaries_agree_with_the_draws():
@@ -138,10 +138,10 @@ def test_a_tiny_sd_traps_no_chain():
     assert fit.summary().loc["area_sd", "ess_bulk"] > 1000
 
 
-def same_on_ranks(comm, ranks_per_chain):
+def same_on_ranks(comm, ranks_per_chain, threads=1):
     arguments = ("y ~ x + kind", simulated(), LOGIT, FIELD | AREAS)
     inference = {"chains": 2, "warmup": 50, "draws": 20, "tracked": 10}
-    if split := fitted(*arguments, comm, ranks_per_chain=ranks_per_chain, **inference):
+    if split := fitted(*arguments, comm, threads=threads, ranks_per_chain=ranks_per_chain, **inference):
         alone = fitted(*arguments, **inference)
         pd.testing.assert_frame_equal(split.summary().iloc[:, :5], alone.summary().iloc[:, :5], atol=1e-5)
         pd.testing.assert_frame_equal(split.fitted, alone.fitted, atol=1e-5)
@@ -155,6 +155,31 @@ def same_on_ranks(comm, ranks_per_chain):
 @pytest.mark.parametrize(("ranks", "ranks_per_chain"), [(2, None), (3, 3), (5, 2)])
 def test_short_chains_agree_on_any_ranks(ranks, ranks_per_chain):
     on_ranks(ranks, same_on_ranks, ranks_per_chain)
+
+
+def test_short_chains_agree_on_threads():
+    same_on_ranks(None, 2, threads=5)
+
+
+def flaw_found_together(comm):
+    with pytest.raises(gm.InputError, match=r"terms\.area: .*singular"):
+        fitted("y ~ 1", simulated(), LOGIT, {"area": {"model": "generic", "precision": lattice_laplacian(20)}}, comm)
+
+
+def test_a_flaw_that_all_ranks_find_in_a_term():
+    on_ranks(3, flaw_found_together)
+
+
+def test_warm_up_leaves_a_mode_that_is_far_off(monkeypatch):
+    """As Laplace's is for a large lattice of binary data: here by 15 of its own sds, at a fifth of the true spread."""
+
+    def misplaced(*arguments):
+        mode = find_mode(*arguments)
+        return mode._replace(u=mode.u - 3 * mode.root[0], root=mode.root / 5)
+
+    monkeypatch.setattr(worker, "find_mode", misplaced)
+    fit = fitted("z ~ x", simulated(), "gaussian", {}, draws=500)
+    assert fit.summary().loc["noise_sd", "ess_bulk"] > 600
 
 
 def more_ranks_than_nodes(comm):

@@ -70,7 +70,7 @@ OUR_NAMES = {
     "RACE2": "C(RACE)[T.2]",
     "RACE3": "C(RACE)[T.3]",
 }
-DRAWS = {"ohio_iid": 8000, "nyc_bym2": 3500}  # per chain, for an ESS of 4,000 or more
+DRAWS = {"ohio_iid": 10_000, "nyc_bym2": 3500}  # per chain, for an ESS of 4,000 or more
 
 
 def fit_case(shared, case, comm=None, seed=1, **inference):
@@ -116,7 +116,8 @@ def draws_of(shared, case, fit, names):
     return np.stack([one(name) for name in names], axis=-1)
 
 
-def compare(shared, case, fit):
+def means_astray(shared, case, fit):
+    """The rows that break the rule for means. Every other rule is asserted."""
     reference = pd.read_csv(Path(shared, "reference", case, "posterior.csv"), index_col="name")
     ours = pd.DataFrame(describe(draws_of(shared, case, fit, reference.index)), reference.index)
     gap = abs(ours["mean"] - reference["mean"]) / np.hypot(ours["mcse_mean"], reference["mcse_mean"])
@@ -125,32 +126,44 @@ def compare(shared, case, fit):
         f"{case}: mean gap {gap.max():.2f} MCSE, sd gap {ratio.max():.1%}, "
         f"ESS {ours['ess_bulk'].min():.0f}, R-hat {ours['r_hat'].max():.4f}"
     )
-    assert gap.max() <= 4, f"the mean of {gap.idxmax()} is {gap.max():.1f} MCSE off"
     assert ratio.max() <= 0.05, f"the sd of {ratio.idxmax()} is {ratio.max():.1%} off"
     assert ours["ess_bulk"].min() >= 4000
     assert ours["r_hat"].max() < 1.01
     assert fit.problems == []
+    if case == "lowbwt_logit":
+        assert fit.run["criteria"]["dic"] == pytest.approx(222.36, abs=0.4)
+        assert fit.run["criteria"]["p_d"] == pytest.approx(9.19, abs=0.2)
+    return set(gap.index[~(gap <= 4)])
+
+
+def compare(comm, shared, case):
+    """One row in 16,000 strays by chance, and processors round differently. So a second seed decides."""
+
+    def astray(seed):
+        fit = fit_case(shared, case, comm, seed)
+        assert not fit or fit.run["ranks_per_chain"] == ranks
+        rows = fit and means_astray(shared, case, fit)
+        return comm.bcast(rows) if comm else rows
+
+    ranks = comm.size if comm else 1
+    if rows := astray(ranks):
+        assert not rows & astray(ranks + 100), f"with two seeds, means are over 4 MCSE off among {sorted(rows)}"
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_on_one_rank(shared, case):
-    fit = fit_case(shared, case)
-    compare(shared, case, fit)
-    if case == "lowbwt_logit":
-        assert fit.run["criteria"]["dic"] == pytest.approx(222.36, abs=0.4)
-        assert fit.run["criteria"]["p_d"] == pytest.approx(9.19, abs=0.2)
+    compare(None, shared, case)
 
 
-def split_chains(comm, shared, case):
-    if fit := fit_case(shared, case, comm, seed=comm.size):
-        assert fit.run["ranks_per_chain"] == comm.size
-        compare(shared, case, fit)
+def test_with_each_chain_split_in_two(shared):
+    print(on_ranks(2, compare, str(shared), "scotland_3comp_bym2"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [2, 3])
 @pytest.mark.parametrize("case", CASES)
 def test_with_each_chain_split(shared, case, ranks):
-    print(on_ranks(ranks, split_chains, str(shared), case))
+    print(on_ranks(ranks, compare, str(shared), case))
 
 
 def test_a_planted_bias_is_caught(shared, monkeypatch):
@@ -158,4 +171,4 @@ def test_a_planted_bias_is_caught(shared, monkeypatch):
     sizes = Poisson.sizes
     monkeypatch.setattr(Poisson, "sizes", lambda *arguments: 1.01 * sizes(*arguments))
     with pytest.raises(AssertionError, match="MCSE off"):
-        compare(shared, "scotland_bym2", fit_case(shared, "scotland_bym2"))
+        compare(None, shared, "scotland_bym2")

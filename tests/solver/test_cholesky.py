@@ -84,6 +84,7 @@ def test_a_failing_thread_frees_the_others(monkeypatch):
     assert F.logdet() == pytest.approx(400 * np.log(2))
 
 
+@pytest.mark.slow
 def test_narrow_vectors(tmp_path):
     """The kernels that a processor without AVX-512 gets."""
     code = (

@@ -10,11 +10,14 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from gmrfmpi.arrays import Floats, Sparse
 from gmrfmpi.field.gmrf import GMRF
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.model.terms.base import ArealTerm, Block, Scaled
+from gmrfmpi.parallel.assistance import with_everyone
+from gmrfmpi.parallel.team import Team
 
 
 class Besag(ArealTerm):
@@ -39,6 +42,11 @@ def _on_lattice(domain: Domain, scale: bool) -> Block:
     return Block([c * domain.laplacian()], Scaled(n - 1), total, np.zeros(1, np.int64))
 
 
+def _variances(team: Team, given: tuple[Sparse, Sparse] | None) -> Floats:
+    R, sums = given or (None, None)
+    return GMRF(R, constraints=sums, comm=team).variances()
+
+
 def _on_graph(domain: Domain, scale: bool) -> Block:
     laplacian = domain.laplacian().tocsr()
     _, component = connected_components(laplacian, directed=False)
@@ -47,7 +55,7 @@ def _on_graph(domain: Domain, scale: bool) -> Block:
     sums = sp.csr_array((np.ones(domain.size), (component, np.arange(domain.size))))[joined]
     R = laplacian + sp.diags_array(islands.astype(float))
     if scale:
-        variances = GMRF(R, constraints=sums).variances()
+        variances = with_everyone(_variances, (R, sums))
         R = sp.diags_array(np.exp(np.bincount(component, np.log(variances)) / sizes)[component]) @ R
     notes = []
     if np.count_nonzero(joined) > 1:

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import scipy.sparse as sp
 
@@ -13,8 +13,15 @@ from gmrfmpi.inputs.matrices import read_matrix
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.domains import Domain, on_graph
 from gmrfmpi.model.terms.base import Block, FileOrMatrix, Scaled, Term
+from gmrfmpi.parallel.assistance import with_everyone
+from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.cholesky import cholesky
 from gmrfmpi.solver.matrices import MatrixError, check_symmetric, square_matrix
+
+
+def _check_definite(team: Team, given: tuple[Sparse, Any] | None) -> None:
+    R, lattice = given or (None, None)
+    cholesky(R, lattice, team)
 
 
 class Generic(Term):
@@ -44,7 +51,7 @@ class Generic(Term):
 
     def block(self, domain: Domain) -> Block:
         if domain.design is not None:  # the data could hide a flaw; a field drawn by itself shows it anyway
-            cholesky(self._matrix, self.lattice)
+            with_everyone(_check_definite, (self._matrix, self.lattice))
         return Block([(self._matrix + self._matrix.T) / 2], Scaled(domain.size))
 
     def explain(self, error: InputError) -> str:
