@@ -147,4 +147,5 @@ def _sample(
             done, stop = stop, world.broadcast(world.digest(traces, partial(Director.next_stop, director)))
         stopwatch.enter(None)
         own = worker and worker.recorder.findings(peers, plan.chains * done)
+    worker = share = None  # the factors make room for the results
     return world.digest(own, lambda findings: director.conclude(findings, record(director.settings, seed), stopwatch))

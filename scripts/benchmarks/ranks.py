@@ -1,12 +1,14 @@
 """Time one core against several, as ranks and as threads, beside a dry run's prediction and MUMPS on as many ranks.
 
-A refactorisation is of K, from barrier to barrier. Its new values start on rank 0, so the time includes handing
-them out. An MCMC step is of one chain, with a simulated trial in every cell, and includes recording the draw.
+A refactorisation is of K, from barrier to barrier, with the values on their ranks, as MUMPS has them and as in a
+fit. `F.refactor(Q)` also checks a matrix on rank 0 and hands it out. An MCMC step is of one chain, with a simulated
+trial in every cell, and includes recording the draw. The contenders take turns, and each keeps its best time.
 """
 
 import argparse
 import warnings
-from math import nan
+from itertools import product
+from math import inf, nan
 from pathlib import Path
 from typing import Any
 
@@ -39,15 +41,16 @@ def time_ours(threads: int, side: int, shrink: int) -> Seconds | None:
 
     comm, problem, b = MPI.COMM_WORLD, lattice(side, side), np.random.default_rng(1).standard_normal(side**2)
     factor, changed = gm.cholesky(problem.Q, problem.lattice, comm, threads), problem.changed()
-    seconds = {"refactor": best(lambda: factor.refactor(changed), comm.Barrier, 15)}
-    seconds["selected inverse"], x = best(factor.selected_inverse, comm.Barrier, 4), factor.solve(b)
+    seconds = {"F.refactor(Q)": best(lambda: factor.refactor(changed), comm.Barrier, 8)}
+    seconds["refactor"] = best(lambda: factor._factorise(lambda precision: None), comm.Barrier, 8)
+    seconds["selected inverse"], x = best(factor.selected_inverse, comm.Barrier, 3), factor.solve(b)
 
     warnings.simplefilter("ignore")  # a chain this short has not converged
     data = simulate(CASES["large"], shrink)
     table, term = {"y": data.successes, "cell": data.cells}, {"model": "besagproper", "lattice": [data.side] * 2}
     model = {"formula": "y ~ 1", "family": "binomial", "terms": {"cell": term | {"shift": SHIFT}}, "threads": threads}
-    model["inference"] = {"chains": 1, "warmup": 50, "draws": 100}
-    fits = [gm.fit(data=table, **model, seed=1, comm=comm, progress=False) for _ in range(2)]
+    model["inference"] = {"chains": 1, "warmup": 50, "draws": 40}
+    fit = gm.fit(data=table, **model, seed=1, comm=comm, progress=False)
     if comm.rank != 0:
         return None
     check_solution(changed, x, b)
@@ -56,7 +59,7 @@ def time_ours(threads: int, side: int, shrink: int) -> Seconds | None:
         validate(FitSettings, model), table, Allowance.stated(comm.size, None), None, False, Progress(False)
     )
     return seconds | {
-        "step": min(fit.run["seconds"]["sampling"] for fit in fits) / 100,
+        "step": fit.run["seconds"]["sampling"] / 40,
         "predicted refactor": of_field(structure, comm.size, threads, 1, 0).forecast.refactor(machine).total,
         "predicted step": director.outlook.step(machine).total,
     }
@@ -86,6 +89,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cores", type=int, default=2, help="to compare with one; no more than the machine has")
     parser.add_argument("--shrink", type=int, default=1, help="divide each side by this, for a trial run")
+    parser.add_argument("--rounds", type=int, default=5, help="how many turns each contender has")
     options = parse_with_peers(parser)
     side, cores, mumps = 1000 // options.shrink, options.cores, nan
     if options.peers:
@@ -94,21 +98,16 @@ def main() -> None:
     if not options.ours:
         return log("MUMPS:", mumps)
     ways = {"1 core": (1, 1), f"{cores} ranks": (cores, 1), f"{cores} threads": (1, cores)}
-    found = {
-        way: isolated(python_on(ranks), time_ours, threads, side, options.shrink)
-        for way, (ranks, threads) in ways.items()
-    }
-    for task, size in (("refactor", side), ("step", 400 // options.shrink)):
-        rows = [
-            [
-                way,
-                own[task],
-                found["1 core"][task] / own[task],
-                own[f"predicted {task}"],
-                own[f"predicted {task}"] / own[task],
-            ]
-            for way, own in found.items()
-        ]
+    found: dict[str, Seconds] = {way: {} for way in ways}
+    for _, (way, (ranks, threads)) in product(range(options.rounds), ways.items()):
+        seconds = isolated(python_on(ranks), time_ours, threads, side, options.shrink)
+        log(way, *(each for item in seconds.items() for each in item))
+        found[way] = {task: min(value, found[way].get(task, inf)) for task, value in seconds.items()}
+    for task, size in (("refactor", side), ("F.refactor(Q)", side), ("step", 400 // options.shrink)):
+        rows = []
+        for way, own in found.items():
+            model = own.get(f"predicted {task}", nan)
+            rows.append([way, own[task], found["1 core"][task] / own[task], model, model / own[task]])
         print_table(f"One {task} on {size}×{size}", ["on", "seconds", "speed-up", "predicted", "÷ measured"], rows)
     rows = [[way, own["selected inverse"], own["selected inverse"] / own["refactor"]] for way, own in found.items()]
     print_table(f"The selected inverse on {side}×{side}", ["on", "seconds", "÷ refactor"], rows)

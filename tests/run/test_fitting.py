@@ -179,7 +179,7 @@ def test_warm_up_leaves_a_mode_that_is_far_off(monkeypatch):
 
     monkeypatch.setattr(worker, "find_mode", misplaced)
     fit = fitted("z ~ x", simulated(), "gaussian", {}, draws=500)
-    assert fit.summary().loc["noise_sd", "ess_bulk"] > 600
+    assert fit.summary().loc["noise_sd", "ess_bulk"] > 1000
 
 
 def more_ranks_than_nodes(comm):
