@@ -1,12 +1,15 @@
 """Threads as ranks. Kernels release the interpreter's lock, so all that runs on a team runs on threads too."""
 
+import signal
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from functools import reduce
 from itertools import product
 from queue import SimpleQueue
+from threading import current_thread, main_thread
 from typing import Any, SupportsFloat, TypeVar
 
 import numpy as np
@@ -25,6 +28,21 @@ class Abandoned(Exception):
     """The thread that this one waited for has failed."""
 
 
+@contextmanager
+def _interrupts_deferred() -> Iterator[None]:
+    if current_thread() is not main_thread() or not callable(signal.getsignal(signal.SIGINT)):
+        yield
+        return
+    caught = list[int]()
+    before = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
+
+
 class Crew:
     """The threads of this process. Thread t of rank r is member r · threads + t of the whole team."""
 
@@ -41,18 +59,22 @@ class Crew:
         self.teams = [ranks] if threads == 1 else [ThreadTeam(self._post, everyone, member) for member in own]
         self._helpers = [ThreadPoolExecutor(1, "gmrfmpi") for _ in range(threads - 1)]
 
-    def map(self, work: Callable[[Any], T], each: Sequence[Any]) -> list[T]:
-        """work(each[t]) in every thread t at once. The caller is thread 0."""
+    def map(self, work: Callable[[Any], T], each: Sequence[Any], interruptible: bool = False) -> list[T]:
+        """work(each[t]) in every thread t at once. The caller is thread 0.
+
+        Ctrl-C would reach that thread alone and leave it out of step, so it waits unless the work is `interruptible`.
+        """
         if not self._helpers:
             return [work(each[0])]
-        futures = [
-            helper.submit(copy_context().run, self._attempt, t, work, each[t])  # with NumPy's error settings
-            for t, helper in enumerate(self._helpers, 1)
-        ]
-        outcomes = [self._attempt(0, work, each[0]), *(future.result() for future in futures)]
-        if errors := [error for _, error in outcomes if error]:
-            self._post.clear()
-            raise min(errors, key=lambda error: isinstance(error, Abandoned))
+        with nullcontext() if interruptible else _interrupts_deferred():
+            futures = [
+                helper.submit(copy_context().run, self._attempt, t, work, each[t])  # with NumPy's error settings
+                for t, helper in enumerate(self._helpers, 1)
+            ]
+            outcomes = [self._attempt(0, work, each[0]), *(future.result() for future in futures)]
+            if errors := [error for _, error in outcomes if error]:
+                self._post.clear()
+                raise min(errors, key=lambda error: isinstance(error, Abandoned))
         return [result for result, _ in outcomes]
 
     def _attempt(self, thread: int, work: Callable[[Any], T], own: Any) -> tuple[Any, BaseException | None]:

@@ -29,12 +29,13 @@ class CholeskyEngine:
     def _plan(self, field: Field, config: FieldConfig, room: Allowance) -> int:
         """Returns the threads to use."""
         structure, ranks, constraints = self._structure, room.own.size, min(self._definition.exact.pins.size, 1)
-        threads = useful_threads(structure.dissection.outline.work.cycles.sum(), ranks, config.threads)
-        self._outlook = of_field(structure, ranks, threads, config.draws, constraints)
-        if not room.admits(needs := self._outlook.needs):
-            refusal = room.refusal(needs, lambda more: of_field(structure, more, 1, config.draws, constraints).needs)
-            raise InputError(f"{refusal}{suggestion(field, config, ranks)}")
-        return threads
+        useful = useful_threads(structure.dissection.outline.work.cycles.sum(), ranks, config.threads)
+        for threads in sorted({max(useful >> shift, 1) for shift in range(8)}, reverse=True):  # fewer need less
+            self._outlook = of_field(structure, ranks, threads, config.draws, constraints)
+            if room.admits(needs := self._outlook.needs):
+                return threads
+        refusal = room.refusal(needs, lambda more: of_field(structure, more, 1, config.draws, constraints).needs)
+        raise InputError(f"{refusal}{suggestion(field, config, room)}")
 
     def prediction(self) -> str:
         return self._outlook.described()

@@ -6,6 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.inputs.tables import as_table
 from gmrfmpi.model.assembly import build_model
@@ -18,7 +19,7 @@ from gmrfmpi.results.names import check_names
 from gmrfmpi.run.collector import Collector
 from gmrfmpi.run.config import FitSettings
 from gmrfmpi.run.fingerprint import NotingTable, fingerprint
-from gmrfmpi.run.memory import Allowance
+from gmrfmpi.run.memory import Allowance, gigabytes
 from gmrfmpi.run.outlook import Outlook, factor_size, of_fit
 from gmrfmpi.run.plan import Plan, plans
 from gmrfmpi.run.progress import Progress
@@ -26,6 +27,7 @@ from gmrfmpi.run.recorder import Findings, Keeping, Trace
 from gmrfmpi.run.stopwatch import Stopwatch
 
 FIRST_CHECK, GROWTH = 300, 1.4  # draws per chain at the first check of convergence, and the factor to the next
+USUAL_DRAWS = 1200  # per chain: what memory is planned for, where convergence decides
 MOST_FAILURES = 0.01  # of the proposals for the hyperparameters
 
 
@@ -82,14 +84,34 @@ class Director:
 
     def _planned(self, allowance: Allowance) -> tuple[Plan, Outlook]:
         """The quickest plan that fits in memory."""
-        inference, thinned = self.settings.inference, self._collector.keeping.most_thinned
-        job = self.settings.threads, inference.chains, self.dealer.cost.sum()
-        for plan in plans(self._ranks, *job, inference.ranks_per_chain):
-            if allowance.admits((outlook := of_fit(self.dealer, plan, self._ranks, thinned)).needs):
-                return plan, outlook
-        raise allowance.refusal(
-            outlook.needs, lambda ranks: of_fit(self.dealer, [*plans(ranks, *job, None)][-1], ranks, thinned).needs
+        inference, keeping, forced = (
+            self.settings.inference,
+            self._collector.keeping,
+            self.settings.inference.ranks_per_chain,
         )
+        draws = inference.draws or min(inference.max_draws, USUAL_DRAWS)
+        traces = 8.0 * inference.chains * draws * keeping.tracked.size
+
+        def choices(ranks: int) -> list[Plan]:
+            threads = dict.fromkeys([self.settings.threads, *([] if forced else [1])])
+            return [
+                plan
+                for each in threads
+                for plan in plans(ranks, each, inference.chains, self.dealer.cost.sum(), forced)
+            ]
+
+        def outlook(plan: Plan, ranks: int) -> Outlook:
+            return of_fit(self.dealer, plan, ranks, keeping.most_thinned, traces)
+
+        for plan in choices(self._ranks):
+            if allowance.admits((found := outlook(plan, self._ranks)).needs):
+                return plan, found
+        advice = [str(allowance.refusal(found.needs, lambda ranks: outlook(choices(ranks)[-1], ranks).needs))]
+        if forced:
+            advice.append("Without `ranks_per_chain`, a chain may be split over more ranks.")
+        if traces > found.needs[0] / 5:
+            advice.append(f"The draws that are kept come to {gigabytes(traces)}: lower `draws` or `tracked`.")
+        raise InputError(" ".join(advice))
 
     def briefing(self) -> str:
         """The model, its priors and the plan, for the log."""
@@ -108,7 +130,7 @@ class Director:
             f"Chains: {plan.chains}, {plan.teams} at a time. {unit.capitalize()} per chain: {plan.ranks_per_chain}."
             + (f" Idle {unit}: {idle}." if idle else "")
             + (
-                f" The model is too small for more threads than {plan.threads}."
+                f" Threads per rank: {plan.threads}, as more would not pay or not fit."
                 if plan.threads < self.settings.threads
                 else ""
             ),

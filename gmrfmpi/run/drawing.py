@@ -41,7 +41,7 @@ def _prepared(
     if with_petsc := config.engine != "cholesky":
         PetscEngine.check(config, world, dry=bool(imagined))
     compile_once(world)
-    room = allowance(world, config.memory, imagined)
+    room = allowance(world, config.memory, config.threads, imagined)
     progress.note(banner(world))
     world.on_root(lambda: room.check_lattices([config.field]))
     with config.field.blamed("field"):

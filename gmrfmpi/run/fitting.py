@@ -24,7 +24,7 @@ from gmrfmpi.results.folder import check_output
 from gmrfmpi.run.checkpointing import restore, save
 from gmrfmpi.run.config import FitSettings
 from gmrfmpi.run.director import Director
-from gmrfmpi.run.memory import allowance
+from gmrfmpi.run.memory import Allowance, allowance
 from gmrfmpi.run.progress import Progress
 from gmrfmpi.run.record import banner, run_record
 from gmrfmpi.run.signals import Signals
@@ -90,7 +90,9 @@ def run_fit(
         world.on_root(lambda: check_output(folder, overwrite) if folder else None)
         compile_once(world)
         heed(world, signals)
-        room = allowance(world, world.from_root(lambda: settings.memory), imagined)
+        room = allowance(world, *world.from_root(lambda: (settings.memory, settings.threads)), imagined)
+        if imagined:  # the model is built here all the same
+            world.on_root(lambda: Allowance.found(Team()).check_lattices(settings.terms.values()))
         director = assisted(world, lambda: Director(settings, data, room, folder, overwrite, progress))
         if progress.shown:
             progress.note(f"{banner(world)}\n{director.briefing()}")

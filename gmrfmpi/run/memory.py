@@ -18,6 +18,7 @@ from gmrfmpi.parallel.team import Team
 
 IDLE = 0.25e9  # bytes: Python, the libraries and the compiled kernels
 CELL = 48  # bytes for each cell of a lattice that the root needs to outline a model on it
+THREAD = 0.14e9  # bytes of address space that a thread reserves for its stack and heap
 MOST_RANKS = 4096
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -35,9 +36,10 @@ class Allowance(NamedTuple):
         return cls(np.full(ranks, 1e9 * (gigabytes or math.inf) - IDLE), np.zeros(ranks, np.int64), np.full(1, np.inf))
 
     @classmethod
-    def found(cls, world: Team) -> "Allowance":
+    def found(cls, world: Team, threads: int = 1) -> "Allowance":
         """Collective."""
-        names, own, free = zip(*world.everyone((socket.gethostname(), _process_room(), _host_room())), strict=True)
+        here = socket.gethostname(), _process_room(threads), _host_room()
+        names, own, free = zip(*world.everyone(here), strict=True)
         _, first, host = np.unique(names, return_index=True, return_inverse=True)
         return cls(np.array(own), host, np.array(free)[first])
 
@@ -72,25 +74,27 @@ class Allowance(NamedTuple):
     def check_lattices(self, terms: Iterable[Term]) -> None:
         """Before the root builds anything."""
         cells = sum(math.prod(term.lattice) for term in terms if term.lattice)
-        if CELL * cells > (room := min(self.own[0], self.shared[self.host[0]])):
+        if cells and CELL * cells > (room := min(self.own[0], self.shared[self.host[0]])):
             raise InputError(
                 f"a lattice of {cells:,} cells needs {gigabytes(CELL * cells + IDLE)} of memory on the first rank "
                 f"alone, which has {gigabytes(room + IDLE)}. Use a coarser lattice, or ask for more memory."
             )
 
 
-def allowance(world: Team, stated: float | None, imagined: int | None) -> Allowance:
-    """Collective. A `stated` memory replaces what the system reports, as it must for `imagined` ranks."""
-    return Allowance.stated(imagined or world.size, stated) if stated or imagined else Allowance.found(world)
+def allowance(world: Team, stated: float | None, threads: int, imagined: int | None) -> Allowance:
+    """Collective. A `stated` memory replaces what the system reports, which says nothing of other `imagined` ranks."""
+    ranks = imagined or world.size
+    return Allowance.stated(ranks, stated) if stated or ranks != world.size else Allowance.found(world, threads)
 
 
 def gigabytes(count: float) -> str:
     return f"{count / 1e9:,.2f} GB"
 
 
-def _process_room() -> float:
+def _process_room(threads: int) -> float:
     used, room = psutil.Process().memory_info(), math.inf
-    for kind, taken in (resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, getattr(used, "data", used.rss)):
+    reserved = used.vms + THREAD * (threads - 1)
+    for kind, taken in (resource.RLIMIT_AS, reserved), (resource.RLIMIT_DATA, getattr(used, "data", used.rss)):
         if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
             room = min(room, limit - taken)
     return room

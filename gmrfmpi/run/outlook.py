@@ -38,6 +38,7 @@ class Outlook(NamedTuple):
         times = {"factorisation": forecast.refactor(machine).total, "draw": forecast.draw(machine).total}
         if self.step_cycles is not None:
             times["MCMC step"] = self.step(machine).total
+        busiest = forecast.flops.max() / forecast.flops.sum()
         return (
             f"Predicted memory: {gigabytes(needs[0])} on the first rank"
             + (
@@ -48,7 +49,7 @@ class Outlook(NamedTuple):
             + f"Predicted time, with this processor and a network of {1e6 * machine.latency:g} µs and "
             + f"{machine.bandwidth / 1e9:g} GB/s:\n"
             + "\n".join(f"  one {name}: {seconds:.3g} s" for name, seconds in times.items())
-            + f"\nThe busiest rank does {forecast.flops.max() / forecast.flops.sum():.1%} of a factorisation's flops."
+            + f"\nThe busiest rank does {100 * busiest:.3g}% of a factorisation's flops."
         )
 
 
@@ -67,8 +68,8 @@ def of_field(structure: Structure, ranks: int, threads: int, draws: int, constra
     return Outlook(forecast, needs.reshape(ranks, threads).sum(axis=1))
 
 
-def of_fit(dealer: Dealer, plan: Plan, ranks: int, thinned: int) -> Outlook:
-    """`thinned` is the most draws of a chain that are kept at all levels."""
+def of_fit(dealer: Dealer, plan: Plan, ranks: int, thinned: int, traces: float) -> Outlook:
+    """`thinned` is the most draws of a chain that are kept at all levels; the tracked levels' take `traces` bytes."""
     model, size = dealer.model, plan.ranks_per_chain
     forecast = Forecast(dealer.dissection.outline, dealer.groups(size), size)
     nodes, rows, row_entries = forecast.nodes, forecast.by_rank(dealer.rows), forecast.by_rank(dealer.row_entries)
@@ -81,10 +82,11 @@ def of_fit(dealer: Dealer, plan: Plan, ranks: int, thinned: int) -> Outlook:
         + 8 * (4 + chains) * entries
         + 8 * (64 + 3 * chains) * rows
         + 56 * row_entries
+        + traces * chains / plan.chains * nodes / nodes.sum()
     )
     needs = np.zeros(ranks * plan.threads)
     needs[: plan.teams * size] = np.tile(member, plan.teams)
     needs[0] += FILES + 8 * (12 + plan.chains * thinned) * model.starts[-1] + 160 * model.rows.y.size + 12 * model.A.nnz
-    needs[0] += 0 if dealer.order is None else 12 * dealer.piece_entries
+    needs[0] += 1.6 * traces + (0 if dealer.order is None else 12 * dealer.piece_entries)
     cycles = NODE_CYCLES * nodes + ROW_CYCLES * rows + ENTRY_CYCLES * (row_entries + entries)
     return Outlook(forecast, needs.reshape(ranks, plan.threads).sum(axis=1), cycles)

@@ -62,7 +62,7 @@ class PetscEngine:
     def _admitted(self, field: Field, config: FieldConfig, room: Allowance) -> Floats:
         needs_on = _forecast(self._summands, self._direct, config.draws)
         if not room.admits(needs := needs_on(room.own.size)):
-            advice = suggestion(field, config, needs.size) if self._direct else ""
+            advice = suggestion(field, config, room) if self._direct else ""
             raise InputError(f"{room.refusal(needs, needs_on)}{advice}")
         return needs
 
@@ -76,12 +76,13 @@ class PetscEngine:
         return Source(share.size, share.draws, share.slab, share.record)
 
 
-def suggestion(field: Field, config: FieldConfig, ranks: int) -> str:
-    """A sentence to add where the factor of a lattice field would not fit."""
+def suggestion(field: Field, config: FieldConfig, room: Allowance) -> str:
+    """A sentence to add where the factor of a lattice field would not fit, if multigrid would."""
     if config.field.lattice is None or isinstance(config.field, Generic):
         return ""
-    need = _forecast(list(_summands(field)), False, config.draws)(ranks).max() + IDLE
-    return f" `engine: petsc` draws without a factor, in about {gigabytes(need)} for each rank."
+    if not room.admits(needs := _forecast(list(_summands(field)), False, config.draws)(room.own.size)):
+        return ""
+    return f" `engine: petsc` draws without a factor, in about {gigabytes(needs.max() + IDLE)} for each rank."
 
 
 def _summands(field: Field) -> Iterator[Summand]:

@@ -111,7 +111,7 @@ def on_crew(crew: Crew, signals: Signals, work: Callable[[Team], T]) -> T:
             signals.caught = signal.SIGINT
             raise
 
-    outcome = crew.map(attempt, crew.teams)[0]
+    outcome = crew.map(attempt, crew.teams, interruptible=True)[0]
     if isinstance(outcome, StoppedEarly):
         raise outcome
     return outcome

@@ -21,6 +21,7 @@ from gmrfmpi.parallel.compile_once import compile_once  # noqa: E402
 from gmrfmpi.parallel.team import Team  # noqa: E402
 from gmrfmpi.run.fitting import run_fit  # noqa: E402
 from gmrfmpi.run.progress import Progress  # noqa: E402
+from gmrfmpi.run.signals import Signals  # noqa: E402
 from gmrfmpi.solver.factor import Factor  # noqa: E402
 from gmrfmpi.solver.precision import Precision  # noqa: E402
 
@@ -99,7 +100,7 @@ def mcmc(team: Team, side: int) -> dict[str, Figures]:
     for warm in (fit_settings(32, team.size), settings):  # the first run loads the kernels
         spent.clear()
         calls.clear()
-        run_fit(warm, warm.data, team, Progress(False), False)
+        run_fit(warm, warm.data, team, Progress(False), Signals(), False)
     found = {}
     for name in ("ordering", "factorisation", "drawing", "step"):
         seconds, talking = (spent[key] / calls[name] for key in (name, f"{name} messages"))

@@ -6,6 +6,7 @@ from gmrfmpi.run.config import FitConfig, read_config
 from gmrfmpi.run.director import Director
 from gmrfmpi.run.memory import Allowance
 from gmrfmpi.run.outlook import of_field
+from gmrfmpi.run.progress import Progress
 from gmrfmpi.solver.forecast import Machine
 from gmrfmpi.solver.precision import Structure
 from gmrfmpi.solver.stencil import Stencil
@@ -30,7 +31,7 @@ def modelled(kind: str, side: int, ranks: int, machine: Machine) -> dict[str, di
     """As measure.py. The model has no rate for ordering, so that is given in nodes of the largest rank."""
     if kind == "mcmc":
         settings = fit_settings(side, ranks)
-        outlook = Director(settings, settings.data, Allowance.stated(ranks, None)).outlook
+        outlook = Director(settings, settings.data, Allowance.stated(ranks, None), None, False, Progress(False)).outlook
     else:
         outlook = of_field(Structure(field_matrix(side), None, ranks), ranks, 1, 1, 0)
     forecast = outlook.forecast

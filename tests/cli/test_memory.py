@@ -40,12 +40,18 @@ def test_a_dry_run_of_a_fit_shows_its_priors_and_plan(run):
     assert status == 0 and "field_sd: PC" in log and "Ranks per chain: 12." in log and "one MCMC step:" in log
 
 
-@pytest.mark.parametrize(("config", "memory"), [("field.yaml", 1.0), (ROOT / "configs/lancaster_400.yaml", 0.65)])
-def test_a_refusal_names_ranks_that_would_do(run, tmp_path, config, memory):
-    status, log = run(tmp_path / config, "--set", f"memory={memory}")
-    assert status == 2 and f"only {memory:.2f} GB" in log
-    ranks = re.search(r"would fit on (\d+) ranks", log)[1]
-    assert run(tmp_path / config, "--set", f"memory={memory}", "--dry-run", "--ranks", ranks)[0] == 0
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize(("config", "memory"), [("field.yaml", 1.0), (ROOT / "configs/lancaster_400.yaml", 0.7)])
+def test_a_refusal_names_ranks_that_would_do(run, tmp_path, config, memory, threads):
+    job = tmp_path / config, "--set", f"memory={memory}", "--set", f"threads={threads}"
+    status, log = run(*job)
+    assert status == 2 and f"only {memory:.2f} GB" in log and "petsc" not in log
+    assert run(*job, "--dry-run", "--ranks", re.search(r"would fit on (\d+) ranks", log)[1])[0] == 0
+
+
+def test_stored_draws_count(run):
+    status, log = run(ROOT / "configs/lancaster.yaml", "--set", "memory=4", "--set", "inference.draws=1000000")
+    assert status == 2 and "come to 16.03 GB: lower `draws` or `tracked`" in log
 
 
 def test_the_systems_own_limit_is_heeded(run, tmp_path):

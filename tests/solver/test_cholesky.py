@@ -1,3 +1,4 @@
+import signal
 import sys
 
 import numpy as np
@@ -82,6 +83,20 @@ def test_a_failing_thread_frees_the_others(monkeypatch):
         F.logdet()
     F.refactor(2 * sp.eye_array(400))
     assert F.logdet() == pytest.approx(400 * np.log(2))
+
+
+def test_ctrl_c_leaves_threads_in_step(monkeypatch):
+    F, backward = gm.cholesky(2 * sp.eye_array(400), threads=3), Factor.backward
+
+    def interrupted(factor, x):
+        if factor.team.is_root:
+            signal.raise_signal(signal.SIGINT)
+        return backward(factor, x)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Factor, "backward", interrupted)
+        F.solve(np.ones(400))
+    np.testing.assert_allclose(F.solve(np.ones(400)), 0.5)
 
 
 @pytest.mark.slow

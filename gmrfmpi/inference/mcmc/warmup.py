@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from gmrfmpi.arrays import Floats2
+from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.inference.laplace import Mode, conditional_mode
 from gmrfmpi.inference.mcmc.chain import Chain, Sampler, Tuning
 from gmrfmpi.inference.mcmc.proposal import Proposal
@@ -59,7 +59,7 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 draws = history[chain.steps // 3 : chain.steps]
                 chain.proposal = model.team.broadcast(_refitted(chain.proposal, draws))
             elif chain.steps < FOLLOWING * steps:
-                chain.proposal = chain.proposal._replace(centre=(1 - PULL) * chain.proposal.centre + PULL * chain.u)
+                chain.proposal = model.team.broadcast(_following(chain.proposal, chain.u))
             if chain.steps == steps:
                 chain.tuning = chain.underway = None
             elif chain.steps == end:
@@ -67,6 +67,11 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 chain.sites = Sites.at(model, sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0))
                 x[:], slope[:], weight[:], chain.underway = 0.0, 0.0, 0.0, None
             yield chain.steps
+
+
+def _following(old: Proposal, u: Floats) -> Proposal:
+    """More gently with more hyperparameters, where a centre made of a few draws would be far from the true one."""
+    return old._replace(centre=old.centre + PULL / max(u.size, 1) ** 2 * (u - old.centre))
 
 
 def _refitted(old: Proposal, draws: Floats2) -> Proposal:
