@@ -137,8 +137,20 @@ def _tally(knife: Knife, piece: Ints2, room: Ints2, counts: Ints2) -> int:
 
 
 @inner
+def _middle(before: Ints, width: int, size: int) -> int:
+    """The first level at which a cut leaves at least as many cells below it as above."""
+    level = 1
+    while before[level] < size - before[level + width] and before[level + 1 + width] < size:
+        level += 1
+    return level
+
+
+@inner
 def _cut(knife: Knife, parts: Ints3, room: Ints2, counts: Ints2) -> bool:
-    """Cut parts[2] into A, B and C = parts[0], parts[1] and parts[2], with the least |C| / (|A| |B|)."""
+    """Cut parts[2] into A, B and C = parts[0], parts[1] and parts[2], with the least |C| / (|A| |B|).
+
+    That would cut a corner off the whole lattice. Its cut is moved to the middle, where two ranks need no other.
+    """
     piece = parts[2]
     size, best, direction, where = _tally(knife, piece, room, counts), np.inf, -1, 0
     for d in range(piece.shape[0] if size > LEAF else 0):
@@ -157,6 +169,8 @@ def _cut(knife: Knife, parts: Ints3, room: Ints2, counts: Ints2) -> bool:
                 best, direction, where = score, d, base + level
     if direction < 0:
         return False
+    if size == knife.shape.prod():
+        where = piece[direction, 0] + _middle(counts[direction], knife.widths[direction], size)
     for d in range(piece.shape[0]):
         for end in range(2):
             parts[0, d, end] = parts[1, d, end] = piece[d, end]
