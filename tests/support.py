@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import scipy.sparse as sp
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -20,6 +21,11 @@ LAUNCH_ENVIRONMENT = {
     "PYTHONPATH": str(ROOT),
     "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
 }
+
+
+def slow(*arguments):
+    """A case that runs only with `-m slow`."""
+    return pytest.param(*arguments, marks=pytest.mark.slow)
 
 
 def start(ranks, *command, timeout=300, **environment):

@@ -13,7 +13,7 @@ import pytest
 import scipy.io
 import scipy.sparse as sp
 
-from tests.support import BIN, ROOT, lattice_laplacian, launch
+from tests.support import BIN, ROOT, lattice_laplacian, launch, slow
 
 FIT = """\
 data: areas.csv
@@ -85,7 +85,7 @@ def test_the_recorded_config_repeats_the_run(folder):
     assert (folder / "again/summary.csv").read_text() == (folder / "results/fit/summary.csv").read_text()
 
 
-@pytest.mark.parametrize("ranks", [0, 3])
+@pytest.mark.parametrize("ranks", [0, 2, slow(3)])
 @pytest.mark.parametrize(
     ("config", "name", "old", "new", "message"),
     [
@@ -113,7 +113,7 @@ def test_bad_input(folder, ranks, config, name, old, new, message):
     assert {path.name for path in folder.iterdir()} == set(FILES)
 
 
-@pytest.mark.parametrize("config", ["fit", "field"])
+@pytest.mark.parametrize("config", ["fit", slow("field")])
 def test_a_finished_result_is_kept(folder, config):
     def contents():
         return {path.name: path.read_bytes() for path in (folder / "results" / config).iterdir()}
@@ -140,7 +140,7 @@ def test_a_full_disk_stops_every_rank(folder):
     assert not (folder / "results").exists()
 
 
-@pytest.mark.parametrize("model", ["matern, range: 6", "bym2, mix: 0.7"])
+@pytest.mark.parametrize("model", [slow("matern, range: 6"), "bym2, mix: 0.7"])
 def test_field_draws_are_the_same_on_any_ranks(folder, model):
     def draws(ranks):
         setting = f"field={{model: {model}, lattice: [30, 41], sd: 2}}"
@@ -153,7 +153,7 @@ def test_field_draws_are_the_same_on_any_ranks(folder, model):
     np.testing.assert_allclose(draws(3), alone, rtol=0, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["Q.mtx", "Q.npz"])
+@pytest.mark.parametrize("name", ["Q.mtx", slow("Q.npz")])
 def test_draws_from_a_precision_file(folder, name):
     Q = lattice_laplacian(2, 3) + sp.eye_array(6)
     (sp.save_npz if name.endswith("npz") else scipy.io.mmwrite)(folder / name, Q)
@@ -224,6 +224,7 @@ def test_one_blas_thread_unless_the_user_chose(folder, chosen, expected):
     assert f"BLAS threads per rank: {expected}" in done.stderr
 
 
+@pytest.mark.slow
 def test_one_rank_compiles_once(folder):
     cache = {"NUMBA_CACHE_DIR": str(folder / "cache"), "NUMBA_DEBUG_CACHE": "1"}
     first = sample(3, folder / "fit.yaml", "--set", "inference.ranks_per_chain=3", **cache)

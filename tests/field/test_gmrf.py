@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from scipy.linalg import null_space
 
 import gmrfmpi as gm
-from tests.support import dense, lattice_laplacian, on_ranks, random_precision
+from tests.support import dense, lattice_laplacian, on_ranks, random_precision, slow
 
 
 def dense_moments(Q, b, C, e):
@@ -115,7 +115,7 @@ def draws_of_three_fields(comm, path=None):
     return draws
 
 
-@pytest.mark.parametrize("ranks", [1, 2, 3, 5, pytest.param(48, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("ranks", [1, 2, 3, 5, slow(48)])
 def test_one_answer(ranks, tmp_path):
     """Also with more ranks than nodes."""
     on_ranks(ranks, draws_of_three_fields, str(tmp_path / "draws.npy"))

@@ -15,7 +15,7 @@ from gmrfmpi.model.local import LocalModel
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.run.config import FitSettings
-from tests.support import lattice_laplacian, on_ranks, random_precision
+from tests.support import lattice_laplacian, on_ranks, random_precision, slow
 
 RNG = np.random.default_rng(0)
 ROWS = 150
@@ -113,6 +113,6 @@ def every_model(comm):
         check(names, comm)
 
 
-@pytest.mark.parametrize("ranks", [2, 5])
+@pytest.mark.parametrize("ranks", [2, slow(5)])
 def test_on_ranks(ranks):
     on_ranks(ranks, every_model)

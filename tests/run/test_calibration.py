@@ -10,7 +10,7 @@ from scipy import special, stats
 
 import gmrfmpi as gm
 from gmrfmpi.model.terms.base import Scaled
-from tests.support import lattice_laplacian
+from tests.support import lattice_laplacian, slow
 
 DRAWS, THINNING = 19, 10
 PRIORS = {"intercept": {"normal": [0, 1]}, "slopes": {"normal": [0, 1]}}
@@ -67,7 +67,7 @@ def least_p_value(simulate, repeats):
 
 
 @pytest.mark.parametrize("simulate", [logit_with_a_constrained_term, gaussian_with_unknown_noise])
-@pytest.mark.parametrize("repeats", [150, pytest.param(1000, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("repeats", [150, slow(1000)])
 def test_ranks_are_uniform(simulate, repeats):
     assert least_p_value(simulate, repeats) > (0.01 if repeats > 150 else 0.001)
 

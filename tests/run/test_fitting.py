@@ -10,7 +10,7 @@ from gmrfmpi.errors import UntrustedFitWarning
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.inference.laplace import find_mode
 from gmrfmpi.run import collector, worker
-from tests.support import lattice_laplacian, on_ranks
+from tests.support import lattice_laplacian, on_ranks, slow
 
 
 def simulated():
@@ -152,7 +152,7 @@ def same_on_ranks(comm, ranks_per_chain, threads=1):
         assert split.run["criteria"] == pytest.approx(alone.run["criteria"], abs=1e-4)
 
 
-@pytest.mark.parametrize(("ranks", "ranks_per_chain"), [(2, None), (3, 3), (5, 2)])
+@pytest.mark.parametrize(("ranks", "ranks_per_chain"), [(2, None), (3, 3), slow(5, 2)])
 def test_short_chains_agree_on_any_ranks(ranks, ranks_per_chain):
     on_ranks(ranks, same_on_ranks, ranks_per_chain)
 

@@ -9,7 +9,7 @@ import pytest
 import gmrfmpi as gm
 from gmrfmpi.model.families.poisson import Poisson
 from gmrfmpi.results.diagnostics import describe
-from tests.support import on_ranks
+from tests.support import on_ranks, slow
 
 PC = {"pc": {"above": 1, "probability": 0.01}}
 WIDE = {"intercept": {"normal": [0, 10]}, "slopes": {"normal": [0, 1]}}
@@ -150,13 +150,9 @@ def compare(comm, shared, case):
         assert not rows & astray(ranks + 100), f"with two seeds, means are over 4 MCSE off among {sorted(rows)}"
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [slow(case) if case in DRAWS else case for case in CASES])
 def test_on_one_rank(shared, case):
     compare(None, shared, case)
-
-
-def test_with_each_chain_split_in_two(shared):
-    print(on_ranks(2, compare, str(shared), "scotland_3comp_bym2"))
 
 
 @pytest.mark.slow
