@@ -1,7 +1,10 @@
 """What a column's cells mean: as numbers, and as labels."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -15,6 +18,7 @@ NO_NUMBER = frozenset(word.lower() for word in NO_LABEL) | {"none", "n.a.", "-",
 WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf} | dict.fromkeys(NO_NUMBER, np.nan)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 DRESSED_NUMBER = re.compile(r"[-+−(<>$€£\s']*[.,]?\d[\d.,'’\s]*[%$€£)]?")
+NUMERIC_LABEL = re.compile(r"-?\d+([.,]\d+)?(e[+-]\d{2,3})?")
 SAMPLE_CELLS = 20_000
 
 
@@ -89,6 +93,31 @@ def _without_decimals(words: np.ndarray) -> np.ndarray:
     if all(re.fullmatch(r"-?\d+\.0", word) for word in words):
         return np.array([word[:-2] for word in words], dtype=object)
     return words
+
+
+def positions_among(labels: np.ndarray, known: np.ndarray) -> Ints:
+    """Where each of one table's distinct labels is among another's, or −1.
+
+    7, 7.0 and 007 meet, as do TRUE and True, unless either table tells them apart.
+    """
+    positions = pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object)).astype(np.int64)
+    if (positions < 0).any():
+        ours, theirs = _by_value(labels), _by_value(known)
+        for value in ours.keys() & theirs.keys():
+            if len(theirs[value]) == len({labels[k].removesuffix(".0") for k in ours[value]}) == 1:
+                positions[ours[value]] = theirs[value][0]
+    return positions
+
+
+def _by_value(labels: Iterable[str]) -> dict[Decimal | str, list[int]]:
+    """The positions of the labels that spell each number or truth value."""
+    groups: dict[Decimal | str, list[int]] = defaultdict(list)
+    for position, word in enumerate(labels):
+        if NUMERIC_LABEL.fullmatch(word):
+            groups[Decimal(word.replace(",", "."))].append(position)
+        elif word.lower() in ("true", "false"):
+            groups[word.lower()].append(position)
+    return groups
 
 
 def natural_order(words: np.ndarray) -> Ints:

@@ -1,7 +1,8 @@
 """The user's data, from a CSV file or a data frame, with columns checked as they are asked for."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,12 +16,14 @@ from gmrfmpi.inputs.cells import as_labels, as_numbers, decimal_mark, from_serie
 from gmrfmpi.inputs.csv_file import read_grid
 from gmrfmpi.inputs.messages import clip, others, suggest
 
+Content = np.ndarray | pd.Series
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
     source: str
     columns: list[str]
-    contents: list[np.ndarray | pd.Series]  # of each column
+    contents: list[Content | Callable[[], Content]]  # of each column, or how to get it when it is asked for
     rows: Ints | pd.Index  # what the user calls each row: a file's lines, or a frame's index
     decimal: str = "."
 
@@ -30,6 +33,23 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def first(self) -> "Table":
+        """The rows that were there before any were appended."""
+        return self
+
+    def take(self, rows: Ints) -> "Table":
+        """These rows in this order, each with its old place in messages."""
+        contents: list[Any] = [partial(self._content_at, name, rows) for name in self.columns]
+        return Table(self.source, self.columns, contents, self.rows[rows], self.decimal)
+
+    def with_columns(self, columns: Mapping[str, np.ndarray]) -> "Table":
+        """The table with more columns, which replace any of the same name."""
+        kept = {name: partial(self._content, name) for name in self.columns}
+        added = {name: pd.Series(values, index=range(len(self))) for name, values in columns.items()}
+        contents: dict[str, Any] = kept | added
+        return Table(self.source, list(contents), list(contents.values()), self.rows, self.decimal)
 
     def place(self, row: int) -> str:
         return f"{self.source}, {'row' if isinstance(self.rows, pd.Index) else 'line'} {self.rows[row]}"
@@ -50,8 +70,12 @@ class Table:
         content = self._content(column)
         return from_series(content) if isinstance(content, pd.Series) else content
 
-    def _content(self, column: str) -> np.ndarray | pd.Series:
-        return self.contents[self.columns.index(self.name(column))]
+    def _content(self, column: str) -> Content:
+        content = self.contents[self.columns.index(self.name(column))]
+        return content() if callable(content) else content
+
+    def _content_at(self, column: str, rows: Ints) -> Content:
+        return self._content(column).take(rows)
 
     def is_factor(self, column: str) -> bool:
         """Whether a column holds categories, and not numbers with a few stray words."""
@@ -83,11 +107,15 @@ class Table:
         bad = np.flatnonzero(np.logical_not(ok))
         if not bad.size:
             return
-        known = column.casefold() in (name.casefold() for name in self.columns)
-        value = clip(label(self.cells(column)[bad[0]])) if known else ""
-        subject = f"{column} = {value}" if value else column
-        message = f"{self.place(int(bad[0]))}: {subject} {problem}{others(bad.size, 'row')}. {advice}"
+        row = int(bad[0])
+        message = f"{self.place(row)}: {self.quote(column, row)} {problem}{others(bad.size, 'row')}. {advice}"
         raise InputError(message.rstrip())
+
+    def quote(self, column: str, row: int) -> str:
+        """`x = 3`, or `x` alone where the table has no such cell."""
+        known = column.casefold() in (name.casefold() for name in self.columns)
+        value = clip(label(self.cells(column)[row])) if known else ""
+        return f"{column} = {value}" if value else column
 
 
 def read_table(path: Path) -> Table:
@@ -103,14 +131,17 @@ def read_table(path: Path) -> Table:
     )
 
 
-def as_table(data: Path | str | pd.DataFrame | Mapping[str, Any]) -> Table:
+def as_table(data: Table | Path | str | pd.DataFrame | Mapping[str, Any], source: str = "data") -> Table:
+    """`source` is what messages call data that come from no file."""
+    if isinstance(data, Table):
+        return data
     if isinstance(data, str | PathLike):
         return read_table(Path(data))
     if not isinstance(data, pd.DataFrame | Mapping):
-        raise InputError(f"data must be a path, a data frame or a dict of columns, not {type(data).__name__}.")
+        raise InputError(f"{source} must be a path, a data frame or a dict of columns, not {type(data).__name__}.")
     try:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(dict(data))
     except (ValueError, TypeError) as error:
-        raise InputError(f"data: give one list of values per column, all of one length ({error}).") from None
+        raise InputError(f"{source}: give one list of values per column, all of one length ({error}).") from None
     names = [str(name).strip() for name in frame.columns]
-    return Table("data", names, [series for _, series in frame.items()], frame.index)
+    return Table(source, names, [series for _, series in frame.items()], frame.index)
