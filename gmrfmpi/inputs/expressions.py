@@ -14,25 +14,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gmrfmpi.arrays import Floats
+from gmrfmpi.arrays import Floats, Ints
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.cells import label
+from gmrfmpi.inputs.cells import label, positions_among
+from gmrfmpi.inputs.memory import Memory
 from gmrfmpi.inputs.messages import clip, suggest
 from gmrfmpi.inputs.tables import Table
 
 MAX_DEGREE = 10
 MAX_SPLINE_COLUMNS = 100
 
-
-def _center(x: Floats) -> Floats:
-    return x - np.nanmean(x)
-
-
 ELEMENTWISE: dict[str, Callable[..., Any]] = {
     **{f.__name__: f for f in (np.log, np.log2, np.log10, np.log1p, np.exp, np.sqrt, np.sin, np.cos)},
     "abs": np.abs,
-    "center": _center,
-    "scale": lambda x: _center(x) / np.nanstd(x, ddof=1),
+}
+# What is subtracted, and what the rest is divided by.
+STANDARDISERS: dict[str, Callable[[Floats], list[float]]] = {
+    "center": lambda x: [float(np.nanmean(x)), 1.0],
+    "scale": lambda x: [float(np.nanmean(x)), float(np.nanstd(x, ddof=1))],
 }
 # Each basis's options in order, with the largest whole number that they take.
 BASES: dict[str, dict[str, int | None]] = {
@@ -40,7 +39,7 @@ BASES: dict[str, dict[str, int | None]] = {
     "bs": {"df": MAX_SPLINE_COLUMNS, "knots": None, "degree": MAX_DEGREE, "include_intercept": 1}
     | {"lower_bound": None, "upper_bound": None},
 }
-FUNCTIONS = ["C", "I", *ELEMENTWISE, *BASES]
+FUNCTIONS = ["C", "I", *ELEMENTWISE, *STANDARDISERS, *BASES]
 OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -61,7 +60,7 @@ OPERATORS: dict[type, Callable[..., Any]] = {
 ADVICE = {
     "offset": "Give the offset as a column in `family`.",
     "cbind": "Give the successes as the response, and the trials as a column in `family`.",
-    "f": "Give random effects under `terms`.",
+    "f": "Add f() to the other effects with +, or give the random effect under `terms`.",
     "factor": "Write C(column).",
     "as.factor": "Write C(column).",
 }
@@ -72,12 +71,13 @@ class Expression:
     text: str
     table: Table
     is_response: bool = False  # which is numeric, and may be missing
+    memory: Memory = field(default_factory=Memory)
     columns: dict[str, Any] = field(default_factory=dict)  # those read so far, by the table's names
     _quoted: dict[str, str] = field(default_factory=dict)
 
     def evaluate(self) -> Any:
         """A vector, a categorical, or formulaic's columns of a basis. NaN only where a column is missing."""
-        if self.text in self.table.columns:
+        if self.memory.fact(lambda: self.text in self.table.columns):
             return self.column(self.text)
         try:
             code = re.sub(r"""'[^']*'|"[^"]*"|`([^`]*)`""", self._unquote, self.text)
@@ -90,7 +90,7 @@ class Expression:
 
     def column(self, name: str) -> Any:
         """Text as a categorical, numbers as a vector."""
-        is_factor = not self.is_response and self.table.is_factor(name)
+        is_factor = not self.is_response and self.memory.fact(lambda: self.table.is_factor(name))
         return self._categories(name) if is_factor else self._numbers(name)
 
     def _numbers(self, name: str) -> Floats:
@@ -180,22 +180,33 @@ class Expression:
             raise self.refuse(f"misuses {name}(), which must be outermost and have a column first.")
         if len(node.args) != 1 or node.keywords:
             raise self.refuse(f"should give {name}() exactly one argument.")
-        if name == "I":
-            return self._number(node.args[0])
-        return self._finite(ELEMENTWISE[name](self._number(node.args[0])))
+        x = self._number(node.args[0])
+        if name in STANDARDISERS:
+            mean, sd = self.memory.fact(lambda: STANDARDISERS[name](x))
+            return self._finite((x - mean) / sd)
+        return x if name == "I" else self._finite(ELEMENTWISE[name](x))
 
     def _categories(self, name: str) -> pd.Categorical:
-        codes, levels = self.table.labels(name)
-        factor = self.columns[self.table.name(name)] = pd.Categorical.from_codes(codes, levels)
+        factor = self.columns[self.table.name(name)] = self._as_fitted(name, *self.table.labels(name))
         return factor
+
+    def _as_fitted(self, subject: str, codes: Ints, levels: np.ndarray) -> pd.Categorical:
+        fitted = self.memory.fact(levels.tolist)
+        positions = positions_among(levels, np.array(fitted, dtype=object))[codes]
+        if (positions < 0).any():
+            row = int(positions.argmin())
+            level = levels[codes[row]]
+            shown = subject if self.table.quote(subject, row) != subject else f"{subject} = {level}"
+            advice = suggest(level, fitted, "fitted levels")
+            self.table.require(positions >= 0, shown, "is a level that the fit never saw", advice)
+        return pd.Categorical.from_codes(positions, fitted)
 
     def _levels(self, node: ast.expr) -> pd.Categorical:
         if name := self._name(node):
             return self._categories(name)
-        factor = pd.Categorical(self._vector(node))
-        if isinstance(node, ast.Compare):
-            return factor.rename_categories(lambda value: str(bool(value)))
-        return factor.rename_categories(label)
+        codes, values = pd.factorize(self._vector(node), sort=True)
+        levels = [label(bool(value) if isinstance(node, ast.Compare) else value) for value in values]
+        return self._as_fitted(clip(self.text), codes, np.array(levels, dtype=object))
 
     def _level(self, value: object, factor: pd.Categorical) -> str:
         if (level := label(value)) not in factor.categories:
@@ -223,8 +234,6 @@ class Expression:
             raise self.refuse("has an option that is not a plain number or text in quotes.") from None
 
     def _basis(self, name: str, call: ast.Call) -> Any:
-        from formulaic.transforms import TRANSFORMS
-
         limits = BASES[name]
         given = [*zip(limits, call.args[1:], strict=False), *((k.arg, k.value) for k in call.keywords)]
         options = {str(key): self._literal(value) for key, value in given}
@@ -237,14 +246,37 @@ class Expression:
         if np.size(options.get("knots", ())) > MAX_SPLINE_COLUMNS:
             raise self.refuse(f"has more than {MAX_SPLINE_COLUMNS} knots. Use fewer.")
         x = self._vector(call.args[0])
-        if len(np.unique(x)) <= options.get("degree", 1):
+        if self.memory.learning and len(np.unique(x)) <= options.get("degree", 1):
             raise self.refuse("needs more distinct values than its degree. Lower the degree.")
         try:
             if "knots" in options:
                 options["knots"] = sorted(options["knots"])
-            return TRANSFORMS[name](x, **options)
+            state = self.memory.fact(lambda: _basis_state(name, x, options))
         except (ValueError, TypeError) as error:
             raise self.refuse(f"cannot be built: {error}") from None
+        if name == "bs":
+            low, high = state["lower_bound"], state["upper_bound"]
+            self.table.require(
+                ~((x < low) | (x > high)),
+                self._name(call.args[0]) or clip(self.text),
+                f"is outside the fitted spline's range, {low:g} to {high:g}",
+                "Fit again with a wider lower_bound and upper_bound in bs().",
+            )
+        return _transform(name)(x, **options, _state=dict(state))
+
+
+def _transform(name: str) -> Callable[..., Any]:
+    from formulaic.transforms import TRANSFORMS
+
+    return TRANSFORMS[name]
+
+
+def _basis_state(name: str, x: Floats, options: dict[str, Any]) -> dict[str, Any]:
+    """A spline's knots and bounds, or the recurrence of orthogonal polynomials, as floats and lists."""
+    state: dict[str, Any] = {}
+    _transform(name)(x, **options, _state=state)
+    listed = {key: [v[k] for k in sorted(v)] if isinstance(v, dict) else v for key, v in state.items()}
+    return {key: np.asarray(value, dtype=np.float64).tolist() for key, value in listed.items()}
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:

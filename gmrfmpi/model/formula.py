@@ -2,11 +2,14 @@
 
 formulaic expands the terms, and codes and names the columns. It is handed each factor's values ready made,
 so it never evaluates the user's text. It takes 0.1 s to import, which only a call here pays.
+
+A recipe holds `terms`, each a list of [text, kind] for its factors, and in `facts` each factor's memory by its text.
 """
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +20,7 @@ from scipy import sparse
 from gmrfmpi.arrays import Floats, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.expressions import Expression
+from gmrfmpi.inputs.memory import Memory
 from gmrfmpi.inputs.messages import clip
 from gmrfmpi.inputs.tables import Table
 
@@ -28,6 +32,8 @@ MAX_ENTRIES = 200_000_000
 
 SIDES = re.compile(r"((?:`[^`]*`|[^~`])+)~((?:`[^`]*`|[^~`])+)")
 
+Terms = Sequence[Sequence[Sequence[str]]]  # a factor's kind is literal (a number), lookup (a column) or python
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -36,6 +42,7 @@ class Design:
     X: Sparse  # CSC, with no stored zeros
     names: list[str]
     intercept: int | None  # its column
+    recipe: dict[str, Any]  # plain data, for `design_for`
 
 
 def build_design(formula: str, table: Table) -> Design:
@@ -49,18 +56,39 @@ def build_design(formula: str, table: Table) -> Design:
     if type(y) is not np.ndarray or y.ndim != 1:
         raise response.refuse("is not a single column of numbers, as the response must be.")
     terms = _parse_terms(sides[2], [name for name in table.columns if name not in response.columns])
-    X, names = _encode(terms, _evaluate_factors(terms, table), len(table))
+    memories: dict[str, Memory] = defaultdict(Memory)
+    X, names = _matrix(terms, table, memories)
+    if clashes := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"formula: two effects would be called {clashes[0]}. Rename a column.")
+    intercept = names.index("Intercept") if [["1", "literal"]] in terms else None
+    recipe = {"terms": terms, "facts": {text: memory.facts for text, memory in memories.items()}, "names": list(names)}
+    return Design(re.sub(r"^`([^`]*)`$", r"\1", response.text), y, X, names, intercept, recipe)
+
+
+def design_for(recipe: Mapping[str, Any], table: Table) -> Sparse:
+    """The columns of `Design.X` at other rows, coded as the fitted rows were."""
+    try:
+        memories = {text: Memory(facts, learning=False) for text, facts in recipe["facts"].items()}
+        X, names = _matrix(recipe["terms"], table, memories)
+        if names == recipe["names"]:
+            return X
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError):
+        pass
+    raise InputError("formula: the fit's record of it is damaged, or from another version. Fit the model again.")
+
+
+def _matrix(terms: Terms, table: Table, memories: Mapping[str, Memory]) -> tuple[Sparse, list[str]]:
+    X, names = _encode(terms, _evaluate_factors(terms, table, memories), len(table))
     if (bad := np.flatnonzero(~np.isfinite(X.data))).size:
         column = np.searchsorted(X.indptr, bad[0], side="right") - 1
         finite = np.isfinite(X[:, [column]].toarray().ravel())
         table.require(finite, names[column], "is not a finite number", "Rescale its columns.")
-    if clashes := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"formula: two effects would be called {clashes[0]}. Rename a column.")
-    intercept = names.index("Intercept") if any(str(term) == "1" for term in terms) else None
-    return Design(re.sub(r"^`([^`]*)`$", r"\1", response.text), y, X, names, intercept)
+    return X, names
 
 
-def _parse_terms(effects: str, available: list[str]) -> list[Any]:
+def _parse_terms(effects: str, available: list[str]) -> Terms:
     """formulaic's terms, lowest order first. `available` is what a dot stands for."""
     from formulaic.parser import DefaultFormulaParser
     from formulaic.parser.algos import tokenize
@@ -84,7 +112,8 @@ def _parse_terms(effects: str, available: list[str]) -> list[Any]:
             f"formula: {clip(effects)} cannot be read ({reason}). Join effects with + or *, put arithmetic "
             "inside I(), and names with spaces or signs in `backticks`."
         ) from None
-    return sorted(terms, key=lambda term: term.degree)
+    terms.sort(key=lambda term: term.degree)
+    return [[[factor.expr, factor.eval_method.value] for factor in term.factors] for term in terms]
 
 
 def _count_terms(node: Any, columns: int) -> int:
@@ -106,37 +135,39 @@ def _count_terms(node: Any, columns: int) -> int:
     return count
 
 
-def _evaluate_factors(terms: list[Any], table: Table) -> dict[str, Any]:
+def _evaluate_factors(terms: Terms, table: Table, memories: Mapping[str, Memory]) -> dict[str, Any]:
     """Each factor's values by its text, refusing as soon as the matrix is known to be too large."""
     values: dict[str, Any] = {}
     columns = entries = 0
     for term in terms:
-        factors = [factor for factor in term.factors if factor.eval_method.value != "literal"]
+        factors = {text: kind for text, kind in term if kind != "literal"}
+        shown = clip(":".join(factors))
         if len(factors) > MAX_ORDER:
-            raise InputError(f"formula: {clip(term)} crosses more than {MAX_ORDER} factors. Use fewer.")
-        for factor in factors:
-            if factor.expr not in values:
-                values[factor.expr] = _evaluate(factor, table)
-        sizes = [_size(values[factor.expr]) for factor in factors]
+            raise InputError(f"formula: {shown} crosses more than {MAX_ORDER} factors. Use fewer.")
+        for text, kind in factors.items():
+            if text not in values:
+                values[text] = _evaluate(Expression(text, table, memory=memories[text]), kind)
+        sizes = [_size(values[text]) for text in factors]
         columns += math.prod(width for width, _ in sizes)
         entries += math.prod(filled for _, filled in sizes) * len(table)
         if columns > MAX_COLUMNS or entries > MAX_ENTRIES:
             raise InputError(
-                f"formula: {clip(term)} takes the fixed effects past {MAX_COLUMNS:,} columns or "
+                f"formula: {shown} takes the fixed effects past {MAX_COLUMNS:,} columns or "
                 f"{MAX_ENTRIES:,} entries. A factor with many levels belongs under `terms`, as an iid effect."
             )
     return values
 
 
-def _evaluate(factor: Any, table: Table) -> Any:
-    expression = Expression(factor.expr, table)
-    if factor.expr == "1":
+def _evaluate(expression: Expression, kind: str) -> Any:
+    if expression.text == "1":
         raise expression.refuse("is both the intercept and a column. Rename the column.")
-    value = expression.column(factor.expr) if factor.eval_method.value == "lookup" else expression.evaluate()
+    value = expression.column(expression.text) if kind == "lookup" else expression.evaluate()
     if not isinstance(value, pd.Categorical):
         return value
     if len(value.categories) < 2:
-        raise expression.refuse(f"has the one level {clip(value.categories[0])} in {table.source}. Remove it.")
+        raise expression.refuse(
+            f"has the one level {clip(value.categories[0])} in {expression.table.source}. Remove it."
+        )
     return pd.Series(value)
 
 
@@ -148,16 +179,16 @@ def _size(value: Any) -> tuple[int, int]:
     return width, width
 
 
-def _encode(terms: list[Any], values: dict[str, Any], rows: int) -> tuple[Sparse, list[str]]:
+def _encode(terms: Terms, values: dict[str, Any], rows: int) -> tuple[Sparse, list[str]]:
     from formulaic import SimpleFormula
     from formulaic.parser.types import Factor, Term
 
-    ready = SimpleFormula(
-        [
-            Term([Factor(f.expr, eval_method="lookup") if f.expr in values else f for f in term.factors])
-            for term in terms
-        ]
-    )
+    def factor(text: str) -> Any:
+        if text not in values and not re.fullmatch(r"\d+\.?\d*|\.\d+", text):
+            raise InputError(f"formula: {clip(text)} is neither a column nor a number. Remove it.")
+        return Factor(text, eval_method="lookup" if text in values else "literal")
+
+    ready = SimpleFormula([Term([factor(text) for text, _ in term]) for term in terms])
     no_columns = pd.DataFrame(index=range(rows))
     with np.errstate(all="ignore"):
         matrix = ready.get_model_matrix(no_columns, context=values, output="sparse", na_action="ignore")

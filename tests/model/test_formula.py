@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from scipy import sparse
 
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.tables import as_table, read_table
-from gmrfmpi.model.formula import build_design
+from gmrfmpi.model.formula import build_design, design_for
 
 SMALL = {
     "y": [1, 0, np.nan, 4],
@@ -28,23 +29,23 @@ def design(formula, data=SMALL):
     return build_design(formula, as_table(data))
 
 
-@pytest.mark.parametrize(
-    "effects",
-    [
-        "1",
-        "AGE + LWT + C(RACE) + SMOKE",
-        "0 + C(RACE) + AGE",
-        "C(RACE) * AGE + C(RACE):C(SMOKE)",
-        "(AGE + LWT + SMOKE)**2 - AGE:LWT",
-        "C(RACE) / AGE + 2:LWT",
-        "C(RACE, contr.treatment(base=2)) + C(AGE > 25)",
-        "np.log(LWT) + I(AGE**2 / 100) + np.sqrt(AGE) + exp(-AGE / 10) + {LWT % 7}",
-        "center(AGE) * scale(LWT) + I((AGE > 20) & (SMOKE == 1))",
-        "poly(AGE, 3) + poly(LWT, degree=2, raw=True)",
-        "bs(AGE, df=5):C(SMOKE) + bs(LWT, knots=[110, 150], degree=2)",
-        ".",
-    ],
-)
+EFFECTS = [
+    "1",
+    "AGE + LWT + C(RACE) + SMOKE",
+    "0 + C(RACE) + AGE",
+    "C(RACE) * AGE + C(RACE):C(SMOKE)",
+    "(AGE + LWT + SMOKE)**2 - AGE:LWT",
+    "C(RACE) / AGE + 2:LWT",
+    "C(RACE, contr.treatment(base=2)) + C(AGE > 25)",
+    "np.log(LWT) + I(AGE**2 / 100) + np.sqrt(AGE) + exp(-AGE / 10) + {LWT % 7}",
+    "center(AGE) * scale(LWT) + I((AGE > 20) & (SMOKE == 1))",
+    "poly(AGE, 3) + poly(LWT, degree=2, raw=True)",
+    "bs(AGE, df=5):C(SMOKE) + bs(LWT, knots=[110, 150], degree=2)",
+    ".",
+]
+
+
+@pytest.mark.parametrize("effects", EFFECTS)
 def test_columns_and_names_are_those_of_formulaic(shared, effects):
     path = shared / "data/lowbwt/lowbwt.csv"
     expected = formulaic.model_matrix(f"LOW ~ {effects}", pd.read_csv(path), context={})
@@ -54,6 +55,72 @@ def test_columns_and_names_are_those_of_formulaic(shared, effects):
     assert_array_equal(found.y, expected.lhs.LOW)
     assert isinstance(found.X, sparse.csc_array) and found.X.dtype == np.float64 and found.X.data.all()
     assert found.intercept == (None if effects.startswith("0") else 0)
+
+
+def stored(found):
+    recipe = json.loads(json.dumps(found.recipe, sort_keys=True, allow_nan=False))
+    assert recipe == found.recipe
+    return recipe
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [*EFFECTS, "0", "I(scale(center(AGE)**2) + scale(log(LWT))) + C(AGE // 10)", "poly(scale(AGE), 2):C(RACE)"],
+)
+def test_any_of_the_fitted_rows_are_coded_as_they_were(shared, effects):
+    frame = pd.read_csv(shared / "data/lowbwt/lowbwt.csv")
+    found = build_design(f"LOW ~ {effects}", read_table(shared / "data/lowbwt/lowbwt.csv"))
+    for rows in ([5], np.flatnonzero(frame.RACE == 3)[::-1]):
+        X = design_for(stored(found), as_table(frame.iloc[rows, ::-1].drop(columns="LOW").assign(extra=1)))
+        assert isinstance(X, sparse.csc_array)
+        assert_array_equal(X.toarray(), found.X.toarray()[rows])
+
+
+def test_new_rows_are_coded_as_formulaic_codes_them():
+    rng = np.random.default_rng(1)
+    old, new = (pd.DataFrame({"x": rng.uniform(-k, k, 40), "g": rng.choice(list("abc"[:k]), 40)}) for k in (3, 2))
+    effects = "scale(x) * C(g, contr.treatment('c')) + poly(x, 3) + bs(x, df=5) + g:center(x)"
+    expected = formulaic.model_matrix(effects, old, context={}).model_spec.get_model_matrix(new)
+    X = design_for(stored(design(f"y ~ {effects}", old.assign(y=1))), as_table(new))
+    assert_allclose(X.toarray(), expected.to_numpy(dtype=float), atol=1e-12)
+
+
+def test_the_fit_decides_what_is_a_factor():
+    found = design("y ~ g + C(dose)", {"y": [1, 2, 3], "g": ["1", "a", "b"], "dose": ["0.50", "1.00", "0.50"]})
+    assert_array_equal(design_for(stored(found), as_table({"g": [1.0], "dose": [1]})).toarray(), [[1, 0, 0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("effects", "row", "message"),
+    [
+        ("g", "1,z", "line 3: g = z is a level that the fit never saw. The fitted levels are: a, b, c"),
+        ("I(g == 'a')", "1,A", "line 3: g = A is a level that the fit never saw. Did you mean a"),
+        ("C(x)", "3,a", "line 3: x = 3 is a level"),
+        ("C(x // 2)", "9,a", r"line 3: C\(x // 2\) = 4 is a level"),
+        ("x", "high,a", "line 3: x = high is not a number"),
+        ("g", "1,", "line 3: g is missing"),
+        ("bs(x, df=3)", "6,a", "line 3: x = 6 is outside the fitted spline's range, 0 to 5"),
+        ("y:x", "1,a", "new.csv has no column y"),
+    ],
+)
+def test_bad_new_rows_name_the_cause(tmp_path, effects, row, message):
+    (tmp_path / "new.csv").write_text(f"x,g\n1,a\n{row}\n")
+    with pytest.raises(InputError, match=message):
+        design_for(stored(design(f"y ~ {effects}", SMALL | {"y": [1, 2, 3, 4]})), read_table(tmp_path / "new.csv"))
+
+
+@pytest.mark.parametrize("kind", ["python", "lookup", "literal"])
+def test_a_recipe_runs_no_code(tmp_path, kind):
+    text = f"open('{tmp_path / 'written'}', 'w')"
+    with pytest.raises(InputError):
+        design_for({"terms": [[[text, kind]]], "facts": {text: [False]}, "names": [text]}, as_table(SMALL))
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("damage", [{"facts": {}}, {"facts": {"scale(x)": []}}, {"terms": None}, {"names": []}])
+def test_a_damaged_recipe_is_refused(damage):
+    with pytest.raises(InputError, match="Fit the model again"):
+        design_for(design("y ~ scale(x)").recipe | damage, as_table(SMALL))
 
 
 def test_text_is_a_factor_and_a_missing_response_keeps_its_row():
