@@ -9,7 +9,8 @@ import pandas as pd
 from gmrfmpi.arrays import Floats, Ints
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.cells import natural_order, positions_among
-from gmrfmpi.inputs.tables import Content, Table
+from gmrfmpi.inputs.frames import Content
+from gmrfmpi.inputs.tables import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,8 @@
-"""Neighbour graphs from files and matrices."""
+"""Neighbour graphs from files, maps, matrices and libpysal."""
 
 import re
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,33 @@ from scipy import sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.edge_lists import graph_from_edges
 from gmrfmpi.inputs.files import read_text
+from gmrfmpi.inputs.frames import is_from
 from gmrfmpi.inputs.joins import join
 from gmrfmpi.inputs.links import Graph, checked_adjacency, numbered
+from gmrfmpi.inputs.map_files import is_map, read_map
 from gmrfmpi.inputs.neighbour_lists import parse_gal, parse_inla
+from gmrfmpi.inputs.spatial_graphs import Contiguity, graph_from_libpysal, graph_from_polygons
 from gmrfmpi.inputs.tables import read_table
 
-__all__ = ["Graph", "graph_from_matrix", "join", "read_graph"]
+__all__ = ["Contiguity", "Graph", "as_graph", "graph_from_matrix", "join", "read_graph"]
+
+
+def as_graph(source: Any, id_column: str, contiguity: Contiguity = "queen") -> Graph:
+    """Any form of graph that a user may give. `id_column` and `contiguity` matter only for polygons."""
+    if isinstance(source, Graph):
+        return source
+    if isinstance(source, str | PathLike):
+        path = Path(source)
+        return (
+            graph_from_polygons(read_map(path), path.name, id_column, contiguity) if is_map(path) else read_graph(path)
+        )
+    if is_from("geopandas", "GeoSeries", source):
+        source = source.to_frame("geometry")
+    if is_from("geopandas", "GeoDataFrame", source):
+        return graph_from_polygons(source, "the graph's frame", id_column, contiguity)
+    if is_from("libpysal.weights", "W", source) or is_from("libpysal.graph", "Graph", source):
+        return graph_from_libpysal(source)
+    return graph_from_matrix(source)
 
 
 def read_graph(path: Path) -> Graph:
@@ -47,7 +69,9 @@ def graph_from_matrix(matrix: Any) -> Graph:
     try:
         entries = sparse.coo_array(matrix if sparse.issparse(matrix) else np.asarray(matrix), dtype=float)
     except (ValueError, TypeError):
-        raise InputError("A graph must be a file, or a square matrix of numbers.") from None
+        raise InputError(
+            "A graph must be a file, a GeoDataFrame, a libpysal W or Graph, or a square matrix of numbers."
+        ) from None
     if entries.ndim != 2 or entries.shape[0] != entries.shape[1] or not entries.shape[0]:
         raise InputError(f"{source} has shape {entries.shape}. It needs one row and one column per area.")
     entries = entries.tocsr().tocoo()  # sums duplicates

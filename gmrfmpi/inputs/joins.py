@@ -7,6 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from gmrfmpi.arrays import Ints
+from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.cells import natural_order
 from gmrfmpi.inputs.edge_lists import numbering
 from gmrfmpi.inputs.links import Graph, numbered
@@ -19,6 +20,12 @@ FEW_ISLANDS, FEW_ISLANDS_SHARE = 3, 0.05  # the larger of the two applies
 def join(graph: Graph, table: Table, column: str) -> tuple[Graph, Ints, list[str]]:
     """The graph with any islands that only the data name, the node of each row, and notes for the log."""
     codes, levels = table.labels(column)
+    if graph.naming == "from zero" and "0" not in _without_zeros(levels):
+        raise InputError(
+            f"{graph.source} numbers its areas from 0, as libpysal does when given no IDs, but {column} is never 0 "
+            f"in {table.source}, so rows could meet the wrong areas. Build the graph from a frame indexed by "
+            f"{column}. If {column} does count from 0, add a row for area 0 with a missing response."
+        )
     notes = list(graph.notes)
     nodes = _positions(levels, graph.ids)
     if (nodes < 0).any() and (respelt := _positions_without_zeros(levels, graph.ids)) is not None:

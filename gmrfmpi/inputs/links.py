@@ -17,8 +17,9 @@ class Graph:
     ids: np.ndarray  # of str
     adjacency: Sparse  # CSR of ones: symmetric, with no loops or duplicates
     source: str
-    # Whether the IDs are positions from 1, labels of all areas, or labels that may leave out islands.
-    naming: Literal["positions", "labels", "edges"] = "labels"
+    # Whether the IDs are positions from 1, labels of all areas, labels that may leave out islands, or
+    # labels that may be nothing but libpysal's row numbers.
+    naming: Literal["positions", "labels", "edges", "from zero"] = "labels"
     notes: tuple[str, ...] = ()  # how the file was read, for the user's log
 
 

@@ -1,4 +1,4 @@
-"""The user's data, from a CSV file or a data frame, with columns checked as they are asked for."""
+"""The user's data, from a file or a data frame, with columns checked as they are asked for."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -14,9 +14,9 @@ from gmrfmpi.arrays import Flags, Floats, Ints
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.cells import as_labels, as_numbers, decimal_mark, from_series, label, mostly_numbers
 from gmrfmpi.inputs.csv_file import read_grid
+from gmrfmpi.inputs.frames import Columns, Content, is_from, pandas_columns, polars_columns
+from gmrfmpi.inputs.map_files import is_map, read_map
 from gmrfmpi.inputs.messages import clip, others, suggest
-
-Content = np.ndarray | pd.Series
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,17 +131,25 @@ def read_table(path: Path) -> Table:
     )
 
 
-def as_table(data: Table | Path | str | pd.DataFrame | Mapping[str, Any], source: str = "data") -> Table:
-    """`source` is what messages call data that come from no file."""
+def as_table(data: Any, source: str = "data") -> Table:
+    """A file, a frame or a dict of columns. `source` is what messages call data that come from no file."""
     if isinstance(data, Table):
         return data
     if isinstance(data, str | PathLike):
-        return read_table(Path(data))
+        path = Path(data)
+        return as_table(read_map(path), path.name) if is_map(path) else read_table(path)
+    if is_from("polars", "LazyFrame", data):
+        raise InputError(f"{source} is a polars LazyFrame. Call .collect() on it first.")
+    if is_from("polars", "DataFrame", data):
+        return _of_columns(source, polars_columns(data), pd.RangeIndex(len(data)))
     if not isinstance(data, pd.DataFrame | Mapping):
         raise InputError(f"{source} must be a path, a data frame or a dict of columns, not {type(data).__name__}.")
     try:
         frame = data if isinstance(data, pd.DataFrame) else pd.DataFrame(dict(data))
     except (ValueError, TypeError) as error:
         raise InputError(f"{source}: give one list of values per column, all of one length ({error}).") from None
-    names = [str(name).strip() for name in frame.columns]
-    return Table(source, names, [series for _, series in frame.items()], frame.index)
+    return _of_columns(source, pandas_columns(frame), frame.index)
+
+
+def _of_columns(source: str, columns: Columns, rows: pd.Index) -> Table:
+    return Table(source, [name for name, _ in columns], [content for _, content in columns], rows)

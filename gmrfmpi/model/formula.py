@@ -20,6 +20,7 @@ from scipy import sparse
 from gmrfmpi.arrays import Floats, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.expressions import Expression
+from gmrfmpi.inputs.frames import COORDINATES
 from gmrfmpi.inputs.memory import Memory
 from gmrfmpi.inputs.messages import clip
 from gmrfmpi.inputs.tables import Table
@@ -55,7 +56,7 @@ def build_design(formula: str, table: Table) -> Design:
     y = response.evaluate()
     if type(y) is not np.ndarray or y.ndim != 1:
         raise response.refuse("is not a single column of numbers, as the response must be.")
-    terms = _parse_terms(sides[2], [name for name in table.columns if name not in response.columns])
+    terms = _parse_terms(sides[2], [name for name in table.columns if name not in (*response.columns, *COORDINATES)])
     memories: dict[str, Memory] = defaultdict(Memory)
     X, names = _matrix(terms, table, memories)
     if clashes := [name for name, count in Counter(names).items() if count > 1]:
