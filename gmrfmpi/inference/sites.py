@@ -3,6 +3,9 @@
 A site replaces a row's likelihood by exp(s (g d − W d²/2)), where d = η − η₀ and s is the family's site
 scale at θ. Everything is measured from an anchor x₀ near the posterior mean, so nothing large cancels,
 however far the data are from zero.
+
+Where the family's own parameters do more than scale its derivatives, the sites follow θ by a rule: W and
+g − G(θ) are fixed multiples of H(θ), where G and H are the gradient and the stiffness at η₀.
 """
 
 import math
@@ -14,38 +17,61 @@ from gmrfmpi.arrays import Floats
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.model.local import Hyperparameters, LocalModel
 
+MOST_FOLLOWED = 20.0  # a rule's W / H, since an H near zero may grow manyfold with θ
+
 
 class Sites(NamedTuple):
     x0: Floats  # field; it meets the constraints
     eta0: Floats  # Ax₀ + offset
-    slope: Floats  # g
-    weight: Floats  # W
-    pull: Floats  # summed: Aᵀg
-    gram: Floats  # summed: AᵀWA
+    slope: Floats  # g; in a rule, (g − G) / H
+    weight: Floats  # W; in a rule, W / H
+    pull: Floats  # summed: Aᵀg. A rule has none
+    gram: Floats  # summed: AᵀWA. A rule has none
 
     @classmethod
     def at(cls, model: LocalModel, x0: Floats, slope: Floats, weight: Floats) -> "Sites":
-        return cls(x0, model.predictor(x0), slope, weight, model.At.times(slope), model.gram(weight))
+        """A rule, if the model's sites follow θ."""
+        rule = cls(x0, model.predictor(x0), slope, weight, np.empty(0), np.empty(0))
+        return rule if model.sites_follow else rule._summed(model)
 
     @classmethod
     def tangent(cls, model: LocalModel, theta: Hyperparameters, x0: Floats) -> "Sites":
-        """The likelihood's second-order expansion at x₀."""
-        return cls.at(model, x0, *derivatives(model, theta, model.predictor(x0)))
+        """The likelihood's second-order expansion at x₀, with the stiffness for its curvature."""
+        if model.sites_follow:
+            return cls.at(model, x0, np.zeros(model.rows.y.size), np.ones(model.rows.y.size))
+        return cls.at(model, x0, *derivatives(model, theta, model.predictor(x0), stiff=True))
+
+    @classmethod
+    def matching(cls, model: LocalModel, theta: Hyperparameters, x0: Floats, slope: Floats, weight: Floats) -> "Sites":
+        """Those that have this g and W at θ."""
+        if model.sites_follow:
+            gradient, stiffness = derivatives(model, theta, model.predictor(x0), stiff=True)
+            stiffness = np.maximum(stiffness, weight / MOST_FOLLOWED) + 1e-300
+            slope, weight = np.where(stiffness > 1e-200, (slope - gradient) / stiffness, 0.0), weight / stiffness
+        return cls.at(model, x0, slope, weight)
+
+    def given(self, model: LocalModel, theta: Hyperparameters) -> "Sites":
+        if not model.sites_follow:
+            return self
+        gradient, stiffness = derivatives(model, theta, self.eta0, stiff=True)
+        return self._replace(slope=gradient + self.slope * stiffness, weight=self.weight * stiffness)._summed(model)
+
+    def _summed(self, model: LocalModel) -> "Sites":
+        return self._replace(pull=model.At.times(self.slope), gram=model.gram(self.weight))
 
 
-def derivatives(model: LocalModel, theta: Hyperparameters, eta: Floats) -> tuple[Floats, Floats]:
-    """The log likelihood's gradient and curvature, per unit of site scale."""
-    family, scale = model.family, model.family.site_scale(theta.family)
-    return family.gradient(eta, model.rows, theta.family) / scale, family.curvature(
-        eta, model.rows, theta.family
-    ) / scale
+def derivatives(model: LocalModel, theta: Hyperparameters, eta: Floats, stiff: bool = False) -> tuple[Floats, Floats]:
+    """The log likelihood's gradient, and its curvature or stiffness, per unit of site scale."""
+    family, scale, point = model.family, model.site_scale(theta), (eta, model.rows, theta.family)
+    return family.gradient(*point) / scale, (family.stiffness if stiff else family.curvature)(*point) / scale
 
 
 class Approximation(NamedTuple):
     """x = x₀ + gaussian.unwhiten(centre + v), with v standard normal, given θ and the sites."""
 
     theta: Hyperparameters
-    sites: Sites
+    rule: Sites
+    sites: Sites  # at θ
     scale: float  # s
     gaussian: Gaussian
     centre: Floats  # whitened
@@ -53,16 +79,16 @@ class Approximation(NamedTuple):
     log_scale: float  # log π(θ) + N(θ) − ½ log|the Gaussian's precision|
 
 
-def approximate(model: LocalModel, theta: Hyperparameters, sites: Sites, gaussian: Gaussian) -> Approximation | None:
+def approximate(model: LocalModel, theta: Hyperparameters, rule: Sites, gaussian: Gaussian) -> Approximation | None:
     """Factor Q(θ) + sAᵀWA into `gaussian`. None, on every rank, if that fails."""
     shared = model.team.broadcast(model.log_prior(theta.u) + model.log_normaliser(theta))
     if not math.isfinite(shared):
         return None
-    prior, scale = model.precision(theta), model.family.site_scale(theta.family)
+    prior, scale, sites = model.precision(theta), model.site_scale(theta), rule.given(model, theta)
     if not gaussian.update(prior + (sites.gram if scale == 1 else scale * sites.gram)):
         return None
     centre = gaussian.whiten(model.pull - model.layout.times(prior, sites.x0) + scale * sites.pull)
-    return Approximation(theta, sites, scale, gaussian, centre, prior, shared - gaussian.logdet / 2)
+    return Approximation(theta, rule, sites, scale, gaussian, centre, prior, shared - gaussian.logdet / 2)
 
 
 def own_log_z(model: LocalModel, fit: Approximation, x: Floats, shift: Floats, own_squares: float) -> float:

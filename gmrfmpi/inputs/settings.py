@@ -31,6 +31,12 @@ class Settings(BaseModel):
     )
 
 
+def listed(given: Any) -> Any:
+    """One value is short for a list of it."""
+    given = given.tolist() if hasattr(given, "tolist") else given
+    return given if isinstance(given, list | tuple) else [given]
+
+
 def _resolve(path: Path, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder") or Path.cwd()
     if "\0" in str(path):

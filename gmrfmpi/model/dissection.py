@@ -46,14 +46,14 @@ def dissect(model: Model, ranks: int, order: Nodes | None) -> Dissected:
 
 def _layers(model: Model) -> Layers | None:
     """Of the terms on the largest lattice."""
-    shapes = [each.domain.shape for each in model.components if each.domain.lattice]
-    if not shapes:
+    lattices = [each.block.cells or (each.domain.shape if each.domain.lattice else ()) for each in model.components]
+    if not (shape := max(lattices, key=lambda cells: math.prod(cells) if cells else 0, default=())):
         return None
-    shape, starts = max(shapes, key=math.prod), list[int]()
-    for each, start, stop in zip(model.components, model.starts, model.starts[1:], strict=False):
-        if each.domain.lattice and each.domain.shape == shape:
-            starts += range(start, stop, each.domain.size)
-    return Layers(shape, tuple(starts))
+    spans = zip(lattices, model.starts, model.starts[1:], strict=False)
+    return Layers(
+        shape,
+        tuple(at for cells, start, stop in spans if cells == shape for at in range(start, stop, math.prod(shape))),
+    )
 
 
 def _by_lattice(model: Model, layers: Layers, ranks: int) -> LatticeDissection | None:

@@ -17,11 +17,11 @@ import scipy.sparse as sp
 from gmrfmpi.arrays import Flags, Floats, Ints, Nodes, Sparse
 from gmrfmpi.field.conditions import Conditions, LocalConditions
 from gmrfmpi.model.assembly import Model
+from gmrfmpi.model.blocks import Law
+from gmrfmpi.model.determinants import as_sent
 from gmrfmpi.model.dissection import dissect
 from gmrfmpi.model.families.base import Family, Observations
-from gmrfmpi.model.lattice import Lattice
-from gmrfmpi.model.priors import Parameter
-from gmrfmpi.model.terms.base import Law
+from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.analysis import inverse_permutation
 from gmrfmpi.solver.balance import Groups, assign_ranks
@@ -49,7 +49,7 @@ class Share(NamedTuple):
     family: Family
     laws: list[Law]
     parameters: list[tuple[str, dict[str, Parameter]]]
-    shifted: list[Lattice | Sparse | bool]  # a matrix goes to the root alone; the others get True
+    determinants: list[Any]
 
 
 class _Parcel(NamedTuple):
@@ -105,11 +105,11 @@ class Dealer:
             self.conditions.share(nodes, owned),
             local(model.fixed.pull) * owned,
             local(model.fixed.average) * owned,
-            local(model.fixed.start),
+            model.start_at(nodes),
             model.family,
             [block.law for block in model.blocks],
             model.parameters,
-            [True if rank and sp.issparse(block.shifted) else block.shifted for block in model.blocks],
+            [as_sent(block.determinant, rank) for block in model.blocks],
         )
 
 

@@ -15,9 +15,9 @@ from gmrfmpi.arrays import Flags, Floats, Floats2, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import clip, listing, suggest
 from gmrfmpi.inputs.settings import Settings
+from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.formula import Design
 from gmrfmpi.model.priors import Coefficient, Prior
-from gmrfmpi.model.terms.base import Block, Law, ShiftedLogdet
 
 DEFAULT_SD = 5.0  # in units of the predictor's scale
 COLLINEAR = 1e-11  # the share of a column's sum of squares that the others must leave unexplained
@@ -33,7 +33,7 @@ class Constant(Law):
     def weights(self) -> Sequence[float]:
         return [1.0]
 
-    def log_normaliser(self, logdet: ShiftedLogdet) -> float:
+    def log_normaliser(self, logdet: Logdet) -> float:
         return 0.0
 
 
@@ -46,6 +46,8 @@ class FixedEffects(NamedTuple):
     average: Floats  # Z's mean over the observed rows
     start: Floats
     priors: dict[str, str]  # in words
+    flat: Flags  # the effects with a flat prior
+    vague: Flags  # and those with that or the default
 
 
 def fixed_effects(design: Design, settings: Priors, observed: Flags, location: float, scale: float) -> FixedEffects:
@@ -70,7 +72,8 @@ def fixed_effects(design: Design, settings: Priors, observed: Flags, location: f
 
     in_words = f"default, with the fixed part of the predictor {location:.4g} ± {DEFAULT_SD * scale:.4g}"
     described = {name: str(prior or in_words) for name, prior in zip(design.names, priors, strict=True)}
-    return FixedEffects(block, Z, pull / (DEFAULT_SD * scale) ** 2 + explicit @ normal[:, 0], average, start, described)
+    pull, vague = pull / (DEFAULT_SD * scale) ** 2 + explicit @ normal[:, 0], np.isinf(normal[:, 1])
+    return FixedEffects(block, Z, pull, average, start, described, vague & ~default, vague)
 
 
 def _chosen(design: Design, settings: Priors) -> list[Prior | None]:

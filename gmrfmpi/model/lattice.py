@@ -38,6 +38,14 @@ class Lattice:
     def lengths(self) -> Floats:
         return np.multiply(self.shape, self.spacing)
 
+    def ids(self) -> np.ndarray:
+        return np.array([",".join(map(str, cell)) for cell in np.ndindex(self.shape)], object)
+
+    def centres(self) -> Floats2:
+        """(axis, cell)."""
+        numbers = np.indices(self.shape).reshape(len(self.shape), -1)
+        return np.array(self.origin)[:, None] + np.array(self.spacing)[:, None] * (numbers + 0.5)
+
     def laplacian(self) -> Stencil:
         """Minus the sum of second differences over spacing², with reflecting edges."""
         return Stencil.laplacian(self.shape, self.spacing)

@@ -1,6 +1,5 @@
 """A rank's part of a model, ready for inference: Q(θ), A and the likelihood on its layout."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +8,11 @@ import scipy.sparse as sp
 from gmrfmpi.arrays import Floats
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.model.assembly import free_parameters
+from gmrfmpi.model.determinants import on_team
 from gmrfmpi.model.distribution import Share
-from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.solver.factor import Factor
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.matrices import pattern_of, slots_in
-from gmrfmpi.solver.precision import Precision
 from gmrfmpi.solver.products import Rows, weighted_gram
 
 
@@ -45,10 +42,12 @@ class LocalModel:
         self._pieces = Rows(
             starts, np.concatenate(slots).astype(np.uint32), np.concatenate([piece.data for piece in share.pieces])
         )
-        self._laws, self._logdets = share.laws, [_shifted_logdet(team, each) for each in share.shifted]
+        self._laws, self._logdets = share.laws, [on_team(team, each) for each in share.determinants]
         self._settings = [{key: each.setting for key, each in own.items()} for _, own in share.parameters]
         self._places = [(owner, key) for _, owner, key, _ in free_parameters(share.parameters)]
         self.free = {name: each for name, _, _, each in free_parameters(share.parameters)}
+        typical = {key: each.typical for key, each in share.parameters[-1][1].items()}
+        self.sites_follow = bool(free_parameters(share.parameters[-1:])) and self.family.site_scale(typical) is None
 
     def new_gaussian(self) -> Gaussian:
         return Gaussian(self.layout, self._conditions)
@@ -58,7 +57,12 @@ class LocalModel:
         by_owner: list[Any] = [dict(own) for own in self._settings]
         for (owner, key), value in zip(self._places, free, strict=True):
             by_owner[owner][key] = value
-        return Hyperparameters(u, free, by_owner)
+        by_owner[:-1] = [law.joined(own) for law, own in zip(self._laws, by_owner, strict=False)]
+        return Hyperparameters(u, [by_owner[owner][key] for owner, key in self._places], by_owner)
+
+    def site_scale(self, theta: Hyperparameters) -> float:
+        scale = self.family.site_scale(theta.family)
+        return 1.0 if scale is None else scale
 
     def describe(self, theta: Hyperparameters) -> str:
         return ", ".join(f"{name} = {value:.4g}" for name, value in zip(self.free, theta.free, strict=True))
@@ -86,20 +90,3 @@ class LocalModel:
         layout, out = self.layout, np.empty(self.layout.entry_rows.size)
         weighted_gram(self.A, self.At, weights, layout.maps.column_at, layout.entry_rows, np.zeros(layout.size), out)
         return out
-
-
-def _shifted_logdet(team: Team, shifted: Any) -> Any:
-    """s ↦ log|M + sI|: in closed form on a lattice, and otherwise by a factor of its own, spread over the team."""
-    if shifted is None or isinstance(shifted, Lattice):
-        return shifted and shifted.shifted_logdet
-    precision = Precision.of(team, shifted)
-    values, factor = precision.values, Factor(precision.layout)
-    diagonal = precision.layout.maps.column_at[:-1][precision.layout.owned]
-
-    def logdet(shift: float) -> float:
-        moved = values.copy()
-        moved[diagonal] += shift
-        factor.refactor(moved)
-        return team.total(factor.own_logdet() if shift > 0 else math.nan)
-
-    return logdet

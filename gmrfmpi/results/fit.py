@@ -1,21 +1,26 @@
 """A fitted model as the user holds it."""
 
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import pandas as pd
 
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import validate
 from gmrfmpi.results.folder import DRAWS_FILE, FITTED_FILE, POSTERIOR_FILE, SUMMARY_FILE, publishing
 from gmrfmpi.results.layout import from_groups, to_groups
 from gmrfmpi.results.maps import draw_map
+from gmrfmpi.results.model_file import read_predictor, write_predictor
 from gmrfmpi.results.names import map_name
 from gmrfmpi.results.netcdf import read_groups, write_groups
-from gmrfmpi.results.posterior import Posterior, Surface
+from gmrfmpi.results.posterior import Posterior, Predictions, Surface
+from gmrfmpi.results.prediction import JointDraws, Scale, predict, predictor_of
+from gmrfmpi.results.request import Placed, Request
 from gmrfmpi.results.run_file import listed_files, read_run, write_run
 from gmrfmpi.results.swap import settle
-from gmrfmpi.results.tables import summarise, write_summary
+from gmrfmpi.results.tables import summarise, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +46,49 @@ class Fit:
     def problems(self) -> list[str]:
         """Why the result should not be trusted; empty if nothing is known against it."""
         return list(self.run.get("problems", []))
+
+    @property
+    def predictions(self) -> Predictions:
+        """What `predict` asked for when the model was fitted."""
+        return self.posterior.predictions
+
+    def predict(self, data: Any = None, *, seed: int | None = None, **keys: Any) -> pd.DataFrame:
+        """Summaries at new rows, as in predicted.csv; or with `totals`, as in totals.csv.
+
+        The keywords are the keys of a config's `predict`: `grid`, `at`, `without`, `thresholds`, `link_thresholds`,
+        `predictive` and `totals`.
+        """
+        request, placed = self._placed(data, keys)
+        return predict(self.posterior, request, placed, seed).tables["totals" if request.totals else "predicted"]
+
+    def sample(
+        self,
+        draws: int | None = None,
+        data: Any = None,
+        *,
+        scale: Scale = "response",
+        seed: int | None = None,
+        **keys: Any,
+    ) -> Any:
+        """Joint posterior draws, one in each row; by default all that the fit kept of the whole field.
+
+        With `data` or a `grid` they are an array with a column for each new row, on the `link`, `response` or
+        `predictive` scale. Otherwise they are a dict of every parameter and term.
+        """
+        if draws is not None and (not isinstance(draws, Integral) or draws < 1):
+            raise InputError(f"draws must be a whole number, 1 or more, not {draws!r}.")
+        if scale not in get_args(Scale):
+            raise InputError(f"scale must be one of {', '.join(get_args(Scale))}, not {scale!r}.")
+        joint, terms = JointDraws(self.posterior, draws, seed), self.posterior.terms
+        if data is None and not keys:
+            return joint.scalars | {name: each.reshape(-1, *terms[name].shape) for name, each in joint.levels.items()}
+        return joint.at(self._placed(data, keys | {"predictive": scale == "predictive"})[1].rows)[scale]
+
+    def _placed(self, data: Any, keys: dict[str, Any]) -> tuple[Request, Placed]:
+        if "draws" in keys:
+            raise InputError("draws: joint draws come from `fit.sample`.")
+        request = validate(Request, {"data": data, **keys})
+        return request, request.placed(predictor_of(self.posterior), request.table())
 
     def summary(self) -> pd.DataFrame:
         """Fixed effects, hyperparameters and tracked levels by name, as in summary.csv."""
@@ -72,8 +120,12 @@ class Fit:
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write the output folder, which `load` reads."""
         with publishing(Path(folder).expanduser(), overwrite) as staging:
-            write_summary(staging / SUMMARY_FILE, self._summary)
-            self.fitted.to_csv(staging / FITTED_FILE, index=False)
+            write_table(staging / SUMMARY_FILE, self._summary.reset_index())
+            write_table(staging / FITTED_FILE, self.fitted)
+            for name, table in self.predictions.tables.items():
+                write_table(staging / f"{name}.csv", table)
+            if self.posterior.predictor:
+                write_predictor(staging, self.posterior.predictor)
             write_groups(staging / POSTERIOR_FILE, to_groups(self.posterior))
             for term in self._surfaces():
                 self.plot(term).savefig(staging / map_name(term), dpi="figure", bbox_inches="tight")
@@ -114,7 +166,7 @@ def load(folder: str | Path) -> Fit:
     if not path.exists():
         raise InputError(f"{folder} is damaged: {POSTERIOR_FILE} is missing.")
     try:
-        return Fit(from_groups(read_groups(path), run))
+        return Fit(from_groups(read_groups(path), run, read_predictor(folder)))
     except InputError:
         raise
     except (OSError, KeyError, ValueError, RuntimeError) as error:

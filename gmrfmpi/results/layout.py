@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from gmrfmpi.model.predictor import Predictor
 from gmrfmpi.results.names import id_axis, lattice_axes, tracked_axis, variable_name
-from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
+from gmrfmpi.results.posterior import Posterior, Predictions, Surface, TermPosterior
 from gmrfmpi.results.tables import tracked_labels
+
+PREDICTED_TABLES = ("predicted", "totals")
 
 
 class Variable(NamedTuple):
@@ -30,14 +33,18 @@ def to_groups(posterior: Posterior) -> Groups:
             _add(groups, group, name, draws, _numbered(("chain", "draw"), draws.shape))
     for name, values in posterior.observed.items():
         _add(groups, "observed_data", name, values, _numbered(lattice_axes(name, 1), values.shape))
-    for name, column in posterior.fitted.items():
-        _add(groups, "fitted", name, column.to_numpy(), _numbered(("row",), column.shape))
+    for group, table in {"fitted": posterior.fitted, **posterior.predictions.tables}.items():
+        for name, column in table.items():
+            axis = next(axis for axis in ("row", "row_", "row__") if axis not in table)
+            _add(groups, group, name, column.to_numpy(), _numbered((axis,), column.shape))
+    for scale, draws in posterior.predictions.draws.items():
+        _add(groups, "predicted_draws", scale, draws, _numbered(("draw", "row"), draws.shape))
     for name, term in posterior.terms.items():
         _add_term(groups, name, term)
     return groups
 
 
-def from_groups(groups: Groups, run: dict[str, Any]) -> Posterior:
+def from_groups(groups: Groups, run: dict[str, Any], predictor: Predictor | None) -> Posterior:
     def named(group: str) -> dict[str, NDArray[Any]]:
         quantities = (each for each in groups.get(group, {}).values() if "long_name" in each.attributes)
         return {each.attributes["long_name"]: each.values for each in quantities}
@@ -45,7 +52,9 @@ def from_groups(groups: Groups, run: dict[str, Any]) -> Posterior:
     terms = {name: _term(groups, name) for name in named("term_mean")}
     scalars = {name: draws for name, draws in named("posterior").items() if name not in terms}
     fitted = pd.DataFrame(named("fitted"))
-    return Posterior(scalars, terms, named("sample_stats"), named("observed_data"), fitted, run)
+    tables = {group: pd.DataFrame(named(group)) for group in PREDICTED_TABLES if group in groups}
+    predictions = Predictions(tables, named("predicted_draws"))
+    return Posterior(scalars, terms, named("sample_stats"), named("observed_data"), fitted, run, predictor, predictions)
 
 
 def _add_term(groups: Groups, name: str, term: TermPosterior) -> None:

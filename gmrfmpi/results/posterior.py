@@ -1,6 +1,6 @@
 """What a fit found, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
+from gmrfmpi.model.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,12 @@ class TermPosterior:
 
 
 @dataclass(frozen=True)
+class Predictions:
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # `predicted` and `totals`, as in their CSV files
+    draws: dict[str, Floats2] = field(default_factory=dict)  # scale → (draw, row)
+
+
+@dataclass(frozen=True)
 class Posterior:
     scalars: dict[str, Floats2]  # fixed effects, then hyperparameters: name → (chain, draw)
     terms: dict[str, TermPosterior]
@@ -45,3 +52,5 @@ class Posterior:
     observed: dict[str, Floats]  # the response's name → its value in each row, NaN where missing
     fitted: pd.DataFrame  # one row per data row, as in fitted.csv
     run: dict[str, Any]  # as in run.json
+    predictor: Predictor | None = None
+    predictions: Predictions = field(default_factory=Predictions)  # those that the fit was asked for

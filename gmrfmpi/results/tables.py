@@ -30,5 +30,7 @@ def tracked_labels(term: TermPosterior) -> list[str]:
     return [",".join(map(str, cell)) for cell in cells.tolist()]
 
 
-def write_summary(path: Path, summary: pd.DataFrame) -> None:
-    summary.rename(index=inert).to_csv(path)
+def write_table(path: Path, table: pd.DataFrame) -> None:
+    """Only a column called `name` may hold text."""
+    texts = {"name": table["name"].map(inert)} if "name" in table and table["name"].dtype.kind == "O" else {}
+    table.assign(**texts).rename(columns=inert).to_csv(path, index=False)

@@ -20,7 +20,7 @@ class CholeskyEngine:
         def defined() -> tuple[object, Structure, Definition]:
             structure = Structure(Q := field.precision(), term.lattice, room.own.size * config.threads)
             progress.note(factor_size(structure.dissection.outline))
-            return Q, structure, Definition.checked(structure.size, None, field.block.constraints, term.lattice)
+            return Q, structure, Definition.checked(structure.size, None, field.constraints(), term.lattice)
 
         with term.blamed("field"):
             self._Q, self._structure, self._definition = world.on_root(defined) or (None,) * 3

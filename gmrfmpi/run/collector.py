@@ -7,9 +7,13 @@ import numpy as np
 import pandas as pd
 
 from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
-from gmrfmpi.model.assembly import Component, Model
+from gmrfmpi.model.assembly import Model
+from gmrfmpi.model.axes import Cells, Points
+from gmrfmpi.model.components import Component
+from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Prior
 from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
+from gmrfmpi.run.config import Inference
 from gmrfmpi.run.recorder import STATISTICS, Findings, Keeping, Trace
 
 TRACKED_WHOLE, TRACKED_SUBSET = 4000, 500  # levels of one term
@@ -24,20 +28,24 @@ def _spread_out(size: int, most: int | None) -> Ints:
     return edges[:-1] + (np.diff(edges) * ((0.5 + np.arange(count) * 0.6180339887) % 1)).astype(np.int64)
 
 
+def _is_mapped(term: Component) -> bool:
+    return len(term.domain.shape) == 2 and term.domain.points is not None
+
+
 class Collector:
-    def __init__(self, model: Model, chains: int, tracked: int | None) -> None:
+    def __init__(self, model: Model, inference: Inference, predicting: bool) -> None:
+        chains, tracked = inference.chains, inference.tracked
         self.model, sizes = model, [each.domain.size for each in model.components]
         self._level_at = np.cumsum([0, *sizes, len(model.design.names)])
         self._tracked = [*(_spread_out(size, tracked) for size in sizes), np.arange(len(model.design.names))]
         self._column_at = np.cumsum([0, *map(len, self._tracked)])
         levels = self._level_at[-1]
+        affordable = int(np.clip((10 if predicting else 1) * THINNED_BYTES // (8 * chains * levels), 1, THINNED_DRAWS))
         self.keeping = Keeping(
             tracked=np.concatenate([own + start for own, start in zip(self._tracked, self._level_at, strict=False)]),
-            most_thinned=int(np.clip(THINNED_BYTES // (8 * chains * levels), 1, THINNED_DRAWS))
-            if self._column_at[-1] < levels
-            else 0,
+            most_thinned=(inference.kept or affordable) if self._column_at[-1] < levels else 0,
             batch=int(np.clip(BATCH_VALUES // (levels + model.rows.y.size), 1, 256)),
-            has_surface=any(len(each.domain.shape) == 2 for each in model.components),
+            has_surface=any(map(_is_mapped, model.components)),
         )
         self._levels = np.empty((chains, 0, self._column_at[-1]))
         self._scalars = np.empty((chains, 0, len(model.hyperparameter_names) + len(STATISTICS)))
@@ -74,6 +82,13 @@ class Collector:
             )
         }
 
+    def medians(self, prefix: str, parameters: dict[str, Parameter]) -> dict[str, float]:
+        draws = dict(zip(self.model.hyperparameter_names, np.moveaxis(self._scalars, 2, 0), strict=False))
+        return {
+            key: float(np.median(draws[f"{prefix}_{key}"])) if isinstance(each.setting, Prior) else each.setting
+            for key, each in parameters.items()
+        }
+
     def statistics(self) -> dict[str, Floats2]:
         return dict(zip(STATISTICS, np.moveaxis(self._scalars[..., -len(STATISTICS) :], 2, 0).copy(), strict=True))
 
@@ -98,7 +113,7 @@ class Collector:
             (mean, sd, positive, surface), whole = levels[:, span], self._tracked[k].size == each.domain.size
             terms[each.name] = TermPosterior(
                 shape=each.domain.shape,
-                ids=each.domain.graph.ids if each.domain.graph else None,
+                ids=each.domain.ids(),
                 mean=mean,
                 sd=sd,
                 exceedance=positive,
@@ -108,35 +123,36 @@ class Collector:
                 thinned_draws=thinned[:, : 0 if whole else None, span],
                 surface=self._surface(each, surface),
             )
-        fitted = pd.DataFrame(rows.T, columns=["eta_mean", "eta_sd", "mean", "q025", "q975"])
+        fitted = pd.DataFrame(rows.T[: model.observed.size], columns=["eta_mean", "eta_sd", "mean", "q025", "q975"])
+        fitted = pd.DataFrame(model.shown | dict(fitted.items()))
         run = run | {"criteria": self._criteria(rows[0], *pointwise)}
         return Posterior(self.scalars(), terms, self.statistics(), {model.design.response: model.design.y}, fitted, run)
 
     def _surface(self, term: Component, response_mean: Floats) -> Surface | None:
-        lattice, points, axes = term.domain.lattice, term.domain.points, term.domain.axes
-        if lattice is None or points is None or len(lattice.shape) != 2:
+        lattice, points, axis = term.domain.lattice, term.domain.points, term.domain.axes[-1]
+        if lattice is None or points is None or not _is_mapped(term):
             return None
+        assert isinstance(axis, Cells | Points)
+        axes, seen = axis.columns if len(axis.columns) == 2 else ("row", "column"), np.flatnonzero(self.model.observed)
         (bottom, left), (top, right) = lattice.origin, (lattice.origin + lattice.lengths).tolist()
-        seen = np.unique(points[1, self.model.rows.size > 0] + 1j * points[0, self.model.rows.size > 0])
+        places = np.unique(points[1, seen] + 1j * points[0, seen])
         return Surface(
             response_mean,
             self.model.family.quantity,
             (axes[1], axes[0]),
             (left, right, bottom, top),
-            np.column_stack([seen.real, seen.imag]),
+            np.column_stack([places.real, places.imag]),
         )
 
     def _criteria(self, eta_mean: Floats, log_mean_density: float, p_waic: float) -> dict[str, float]:
         """DIC plugs in the mean of η, and the median of the family's own parameters."""
-        model, scalars = self.model, self.scalars()
-        observed = model.rows.size > 0
+        model, observed = self.model, self.model.rows.size > 0
         rows, family = model.rows.take(observed), model.family
-        own = {
-            key: np.median(scalars[f"noise_{key}"]) if isinstance(each.setting, Prior) else each.setting
-            for key, each in model.family_parameters.items()
-        }
+        own = self.medians(family.prefix, model.family_parameters)
         constant = family.log_constant(rows).sum()
         deviance = -2 * self.statistics()["log_likelihood_total"].mean()
         p_d = deviance + 2 * (family.log_kernel(eta_mean[observed] + rows.offset, rows, own).sum() + constant)
-        waic = -2 * (log_mean_density + constant - p_waic)
-        return {"mean_deviance": deviance, "dic": deviance + p_d, "p_d": p_d, "waic": waic, "p_waic": p_waic}
+        criteria = {"mean_deviance": deviance, "dic": deviance + p_d, "p_d": p_d}
+        if observed.size > model.observed.size:  # WAIC would leave out a part of a subject at a time
+            return criteria
+        return criteria | {"waic": -2 * (log_mean_density + constant - p_waic), "p_waic": p_waic}

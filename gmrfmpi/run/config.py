@@ -1,18 +1,20 @@
 """The schema of a config: a fit, or draws from a field."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from gmrfmpi.inputs.settings import File, Settings, validate
 from gmrfmpi.inputs.yaml_file import read_yaml
 from gmrfmpi.model.families import AnyFamily
 from gmrfmpi.model.fixed_effects import Priors
+from gmrfmpi.model.shorthand import split_terms
 from gmrfmpi.model.terms import AnyTerm
 from gmrfmpi.parallel.threads import MOST_THREADS
+from gmrfmpi.results.request import Request
 
 MOST_DRAWS = 10_000_000
 
@@ -44,6 +46,7 @@ class Inference(Settings):
     draws: int | None = Field(default=None, ge=4, le=MOST_DRAWS)  # None: until the chains converge
     max_draws: int = Field(default=10_000, ge=4, le=MOST_DRAWS)
     tracked: PositiveInt | None = None
+    kept: int | None = Field(default=None, ge=1, le=MOST_DRAWS)
     ranks_per_chain: PositiveInt | None = None
 
 
@@ -61,6 +64,20 @@ class FitSettings(Job):
     priors: Priors = Field(default_factory=Priors)
     terms: dict[Annotated[str, Field(min_length=1)], AnyTerm] = Field(default_factory=dict)
     inference: Inference = Field(default_factory=Inference)
+    predict: Request | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shorthand(cls, given: Any) -> Any:
+        """The formula's f() become entries of `terms`."""
+        if not isinstance(given, dict) or not isinstance(given.get("formula"), str):
+            return given
+        (formula, written), terms = split_terms(given["formula"]), given.get("terms", {})
+        if not written or not isinstance(terms, Mapping):
+            return given
+        for name in written.keys() & terms.keys():
+            raise ValueError(f"formula: f({name}) is also under `terms`. Remove one, or give it a `name`")
+        return given | {"formula": formula, "terms": {**written, **terms}}
 
 
 class FitConfig(FitSettings):

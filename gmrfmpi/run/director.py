@@ -1,6 +1,7 @@
 """The root's part in a fit: it builds the model, plans the ranks, decides when to stop, and judges the result."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
@@ -11,11 +12,13 @@ from gmrfmpi.inputs.messages import listing
 from gmrfmpi.inputs.tables import as_table
 from gmrfmpi.model.assembly import build_model
 from gmrfmpi.model.distribution import Dealer
+from gmrfmpi.model.predictor import Predictor
 from gmrfmpi.parallel.streams import checked_seed
 from gmrfmpi.results.checkpoints import Checkpoint, Checkpoints
 from gmrfmpi.results.convergence import doubts, shortfalls
 from gmrfmpi.results.fit import Fit
 from gmrfmpi.results.names import check_names
+from gmrfmpi.results.prediction import predict
 from gmrfmpi.run.collector import Collector
 from gmrfmpi.run.config import FitSettings
 from gmrfmpi.run.fingerprint import NotingTable, fingerprint
@@ -63,7 +66,7 @@ class Director:
         earlier = self.earlier
         order = earlier.array("order") if earlier and "order" in earlier.names else None
         self.dealer = Dealer(self.model, self._ranks * settings.threads, order)
-        self._collector = Collector(self.model, inference.chains, inference.tracked)
+        self._collector = Collector(self.model, inference, settings.predict is not None)
         plan, self.outlook = self._planned(allowance)
         seed, self._stop, seconds = (
             checked_seed(settings.seed),
@@ -78,8 +81,14 @@ class Director:
 
     def _build(self, data: Any, folder: Path | None) -> None:
         settings, table = self.settings, NotingTable(**vars(as_table(data)))
-        self.model = build_model(settings.formula, table, settings.family, settings.priors, settings.terms)
-        check_names([*self.model.design.names, *self.model.hyperparameter_names], list(settings.terms))
+        request, more = settings.predict, settings.predict and settings.predict.table()
+        wanted = {name: more for name in settings.terms if name not in request.without} if request and more else None
+        model = self.model = build_model(
+            settings.formula, table, settings.family, settings.priors, settings.terms, wanted
+        )
+        check_names([*model.design.names, *model.hyperparameter_names], [each.name for each in model.components])
+        self._predictor = Predictor.of(model, settings.terms)
+        self._placed = request and more and request.placed(self._predictor, more)  # any fault shows before the work
         self.checkpoints = Checkpoints(folder, fingerprint(settings, table)) if folder else None
 
     def _planned(self, allowance: Allowance) -> tuple[Plan, Outlook]:
@@ -122,7 +131,7 @@ class Director:
         )
         alike = groupby(model.priors().items(), itemgetter(1))
         lines = [
-            f"{model.rows.y.size:,} rows and {model.starts[-1]:,} latent nodes.",
+            f"{model.observed.size:,} rows and {model.starts[-1]:,} latent nodes.",
             factor_size(self.dealer.dissection.outline),
             *model.notes(),
             "Priors:",
@@ -158,11 +167,17 @@ class Director:
         return self.checkpoints.write(header, chain(arrays, own.items()))
 
     def conclude(self, findings: Iterable[Findings | None], record: dict[str, Any], stopwatch: Stopwatch) -> Fit:
-        result, plan = Fit(self._collector.posterior(findings, record)), self.orders.plan
+        posterior = replace(self._collector.posterior(findings, record), predictor=self._predictor)
+        if self.settings.predict and self._placed:
+            posterior = replace(posterior, predictions=predict(posterior, self.settings.predict, self._placed))
+        result, plan = Fit(posterior), self.orders.plan
         summary, statistics = result.summary(), result.posterior.sample_stats
         problems = doubts(summary, result.posterior.scalars) if self.settings.inference.draws else self._lacking
         if (failures := statistics["failed"].mean()) > MOST_FAILURES:
             problems.append(f"{failures:.1%} of the proposals could not be factored, so the posterior is cut off.")
+        for each in self.model.components:
+            medians = self._collector.medians(each.name, each.parameters)
+            problems += [f"{each.name}: {doubt}" for doubt in each.term.doubts(each.own, medians)]
         result.run.update(
             ranks_per_chain=plan.ranks_per_chain,
             threads=plan.threads,

@@ -9,17 +9,18 @@ import scipy.sparse as sp
 
 from gmrfmpi.arrays import Floats2, Sparse
 from gmrfmpi.errors import InputError
-from gmrfmpi.model.assembly import component
+from gmrfmpi.model.blocks import Block
+from gmrfmpi.model.components import component
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.priors import Prior
-from gmrfmpi.model.terms.base import Block, Term
+from gmrfmpi.model.terms.base import Term
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.run.progress import Progress
 from gmrfmpi.solver.stencil import Stencil
 
 
 class Field(NamedTuple):
-    """A term whose parameters are all numbers."""
+    """A term whose parameters are all numbers, and whose flat directions are constrained away."""
 
     domain: Domain
     block: Block
@@ -34,8 +35,12 @@ class Field(NamedTuple):
                 raise InputError(f"to draw from a field, give `{key}` as a number.")
         for note in (*built.domain.notes, *built.block.notes):
             progress.note(f"field: {note}")
-        progress.note(f"A {term.model} field of {built.block.pieces[0].shape[0]:,} nodes.")
-        return cls(built.domain, built.block, values)
+        progress.note(f"A {term.model} field of {built.block.size:,} nodes.")
+        return cls(built.domain, built.block.closed(), values)
+
+    def constraints(self) -> tuple[Sparse, Any]:
+        rows, point = self.block.constraints, self.block.point
+        return rows, 0.0 if point is None else rows @ point
 
     def precision(self) -> Sparse | Stencil:
         return self._weighted(self.block.law.weights(**self.values))

@@ -14,7 +14,8 @@ import scipy.sparse as sp
 from pydantic import BaseModel
 
 from gmrfmpi import __version__
-from gmrfmpi.inputs.tables import Table
+from gmrfmpi.inputs.graphs import as_graph
+from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.run.config import Job
 
 # The seed is compared apart, since a run that has none takes its checkpoint's.
@@ -46,14 +47,35 @@ def _items(key: str, value: Any) -> Iterator[tuple[str, str]]:
             yield key, repr(list(value))
         for name, member in dict(value).items():
             yield from _items(f"{key}.{name}" if key else name, member)
+    elif isinstance(value, list) and any(isinstance(member, BaseModel) for member in value):
+        yield from _items(key, dict(enumerate(value)))
     elif isinstance(value, Path):
-        with value.open("rb") as file:
-            yield key, hashlib.file_digest(file, "sha256").hexdigest()
+        yield key, "".join(map(_file_digest, _with_companions(value)))
+    elif hasattr(value, "neighbors") or hasattr(value, "adjacency"):
+        graph = as_graph(value, "")
+        yield key, _digest(graph.ids, graph.adjacency.indptr, graph.adjacency.indices)
+    elif hasattr(value, "columns"):
+        table = as_table(value)
+        outlines = [np.array(value.geometry.to_wkb(hex=True))] if hasattr(value, "to_wkb") else []
+        yield key, _digest(np.array(table.rows, object), *map(table.cells, table.columns), *outlines)
+    elif key.startswith(("predict.data.", "family.covariates.")) or ".mesh." in key:  # a column, or an array
+        yield key, _digest(np.ravel(value))
     elif hasattr(value, "shape"):
         matrix = sp.csr_array(value if sp.issparse(value) else np.asarray(value), dtype=float).sorted_indices()
         yield key, _digest(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data)
     else:
         yield key, repr(value)
+
+
+def _with_companions(path: Path) -> list[Path]:
+    """A shapefile keeps its IDs in another file."""
+    others = [path.with_suffix(suffix) for suffix in (".dbf", ".DBF")] if path.suffix.lower() == ".shp" else []
+    return [path, *filter(Path.exists, others)]
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _digest(*arrays: np.ndarray) -> str:

@@ -41,6 +41,7 @@ def fit(
     terms: Mapping[str, Any] | None = None,
     priors: Mapping[str, Any] | None = None,
     inference: Mapping[str, Any] | None = None,
+    predict: Any = None,
     threads: int = 1,
     memory: float | None = None,
     seed: int | None = None,
@@ -52,14 +53,14 @@ def fit(
 ) -> Fit | None:
     """Fit a latent Gaussian model by exact MCMC. The arguments are the keys of a config.
 
-    `data` is a data frame, a dict of columns or the path of a CSV file. Files are written only if `output` is
+    `data` is a data frame, a dict of columns or the path of a file. Files are written only if `output` is
     given. With a communicator the call is collective: the arguments are read, and the fit is returned, on rank 0.
 
     With an `output`, SIGTERM, SIGUSR1 or `checkpoint={"stop_after": ...}` gives a checkpoint and raises
     `StoppedEarly`. The same call then resumes.
     """
     world = Team.of(comm)
-    model = {"formula": formula, "family": family, "terms": terms or {}, "priors": priors or {}}
+    model = {"formula": formula, "family": family, "terms": terms or {}, "priors": priors or {}, "predict": predict}
     job = {"inference": inference or {}, "threads": threads, "memory": memory, "seed": seed, "output": output}
     settings = world.on_root(lambda: validate(FitSettings, {**model, **job, "checkpoint": checkpoint or {}}))
     if world.broadcast(bool(checkpoint and output is None)):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from gmrfmpi.arrays import Floats
 from gmrfmpi.errors import InputError
 from gmrfmpi.field.gmrf import batches_of
 from gmrfmpi.field.perturbed import PerturbedShare, Summand, surplus
+from gmrfmpi.model.terms.base import Term
 from gmrfmpi.model.terms.generic import Generic
 from gmrfmpi.parallel.petsc_library import check_installed
 from gmrfmpi.parallel.team import Team
@@ -52,6 +52,10 @@ class PetscEngine:
                     "it cannot draw a `generic` field: multigrid does not suit every matrix. Use `engine: cholesky`, "
                     "or `engine: petsc_mumps` if the matrix is diagonally dominant."
                 )
+            if not _is_dominant(config.field):
+                raise InputError(
+                    "it cannot draw `rw2` or `seasonal`, or meet constraints of your own. Use `engine: cholesky`."
+                )
             if dry:
                 check_installed(world)
             else:
@@ -78,22 +82,27 @@ class PetscEngine:
 
 def suggestion(field: Field, config: FieldConfig, room: Allowance) -> str:
     """A sentence to add where the factor of a lattice field would not fit, if multigrid would."""
-    if config.field.lattice is None or isinstance(config.field, Generic):
+    if config.field.lattice is None or isinstance(config.field, Generic) or not _is_dominant(config.field):
         return ""
     if not room.admits(needs := _forecast(list(_summands(field)), False, config.draws)(room.own.size)):
         return ""
     return f" `engine: petsc` draws without a factor, in about {gigabytes(needs.max() + IDLE)} for each rank."
 
 
+def _is_dominant(term: Term) -> bool:
+    """Whether its precision or its root may be diagonally dominant, with no constraints but sums over components."""
+    own = term.constraints or term.sum_to_zero is not None or getattr(term, "null_space", None) is not None
+    return not own and term.model not in ("rw2", "seasonal")
+
+
 def _summands(field: Field) -> Iterator[Summand]:
     """One for each layer of nodes."""
     root, block, n = field.square_root(), field.block, field.domain.size
     whole: Any = field.precision() if root is None else root
-    sums = sp.csr_array((0, whole.shape[0])) if block.constraints is None else block.constraints
     for layer, first in enumerate(range(0, whole.shape[0], n)):
         span, own = slice(first, first + n), np.flatnonzero(block.pins // n == layer)
         matrix = Stencil(whole.lattice, whole.weights[[layer]]) if isinstance(whole, Stencil) else whole[span, span]
-        yield Summand(matrix, root is not None, sums[own][:, span], block.pins[own] - first)
+        yield Summand(matrix, root is not None, block.constraints[own][:, span], block.pins[own] - first)
 
 
 def _checked(summand: Summand) -> Summand:

@@ -17,7 +17,7 @@ FAMILIES = [
     ("family", "own", "expected", "inverse_link"), FAMILIES, ids=lambda each: getattr(each, "name", "")
 )
 def test_contract(family, own, expected, inverse_link):
-    rows = Observations(Y, SIZE, np.zeros(4))
+    rows = Observations(Y, SIZE, np.zeros(4), np.empty((4, 0)))
 
     def slope(function):
         return (function(ETA + 1e-5, rows, own) - function(ETA - 1e-5, rows, own)) / 2e-5
@@ -29,5 +29,5 @@ def test_contract(family, own, expected, inverse_link):
 
 
 def test_logit_is_stable_far_out():
-    rows, eta = Observations(np.array([0.0, 1]), np.ones(2), np.zeros(2)), np.array([800.0, -800])
+    rows, eta = Observations(np.array([0.0, 1]), np.ones(2), np.zeros(2), np.empty((2, 0))), np.array([800.0, -800])
     np.testing.assert_array_equal(Binomial().log_kernel(eta, rows, {}), [-800, -800])

@@ -3,7 +3,8 @@ import pytest
 from pydantic import TypeAdapter
 from scipy import stats
 
-from gmrfmpi.model.priors import Parameter, Range, Sd, Share
+from gmrfmpi.model.parameters import Parameter
+from gmrfmpi.model.priors import Range, Sd, Share
 
 U = np.array([-4.0, -1.0, 0.0, 0.3, 2.0, 4.0])
 RATE = -np.log(0.01) / 2

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from scipy import special, stats
 
 import gmrfmpi as gm
-from gmrfmpi.model.terms.base import Scaled
+from gmrfmpi.model.blocks import Scaled
 from tests.support import lattice_laplacian, slow
 
 DRAWS, THINNING = 19, 10

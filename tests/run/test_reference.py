@@ -164,7 +164,6 @@ def test_with_each_chain_split(shared, case, ranks):
 
 def test_a_planted_bias_is_caught(shared, monkeypatch):
     """Every exposure 1% too large."""
-    sizes = Poisson.sizes
-    monkeypatch.setattr(Poisson, "sizes", lambda *arguments: 1.01 * sizes(*arguments))
+    monkeypatch.setattr(Poisson, "offsets", lambda family, table: np.full(len(table), np.log(1.01)))
     with pytest.raises(AssertionError, match="MCSE off"):
         compare(None, shared, "scotland_bym2")

@@ -83,7 +83,7 @@ def move_hyperparameters(
 
     `correction` is log q(back) − log q(forth).
     """
-    fit = approximate(model, model.hyperparameters(u), start.fit.sites, spare)
+    fit = approximate(model, model.hyperparameters(u), start.fit.rule, spare)
     if fit is None:
         return start, None
     end = Position.at(model, fit, start.v)

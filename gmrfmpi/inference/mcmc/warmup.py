@@ -31,7 +31,7 @@ def start_chain(sampler: Sampler, mode: Mode, number: int) -> Chain:
             break
     assert fit, "the mode itself was factored before"
     proposal = Proposal.fitted(mode.u, mode.root @ mode.root.T)
-    return Chain(number, 0, fit.theta.u, np.zeros(model.layout.size), fit.sites, proposal, leap=0.5, turn=1.0)
+    return Chain(number, 0, fit.theta.u, np.zeros(model.layout.size), fit.rule, proposal, leap=0.5, turn=1.0)
 
 
 def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
@@ -64,7 +64,9 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 chain.tuning = chain.underway = None
             elif chain.steps == end:
                 # Mean gradient and curvature: the variational update of the sites, but under the exact posterior.
-                chain.sites = Sites.at(model, sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0))
+                theta = model.hyperparameters(history[start:end].mean(axis=0))
+                means = sites.x0 + x / count, slope / count, np.maximum(weight / count, 0.0)
+                chain.sites = Sites.matching(model, theta, *means)
                 x[:], slope[:], weight[:], chain.underway = 0.0, 0.0, 0.0, None
             yield chain.steps
 

@@ -2,52 +2,108 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from gmrfmpi.arrays import Flags, Floats, Ints
+from gmrfmpi.arrays import Flags, Floats, Floats2, Ints
 from gmrfmpi.inputs.settings import Settings
 from gmrfmpi.inputs.tables import Table
-from gmrfmpi.model.priors import Parameter
+from gmrfmpi.model.parameters import Parameter
+from gmrfmpi.model.terms.base import Term
 
 Values = Mapping[str, Any]  # the family's own parameters: numbers, or columns with one for each draw
 
 
 class Observations(NamedTuple):
     y: Floats
-    size: Floats  # trials or exposure; 0 where a row says nothing about η
+    size: Floats  # trials, exposure or a known scale of the precision; 0 where a row says nothing about η
     offset: Floats
+    more: Floats2  # (row, anything else that the family needs)
 
     def take(self, rows: Flags | Ints) -> "Observations":
         return Observations(*(column[rows] for column in self))
 
 
+class Problem(NamedTuple):
+    """What is to be fitted. A family may restate it before anything is built."""
+
+    formula: str
+    table: Table
+    terms: Mapping[str, Term]
+    notes: tuple[str, ...] = ()
+    shown: tuple[str, ...] = ()  # columns that say what each row of a restated table is
+
+
+class Expansion(NamedTuple):
+    """Rows that carry the likelihood in place of the data's own, each with its origin's predictor and more terms."""
+
+    origin: Ints
+    rows: Observations
+    table: Table
+    terms: Mapping[str, Term]
+
+
 class Family(Settings):
     """Below, η includes the offset. It has one entry per row, or a leading axis for draws as well."""
 
+    name: str
     offset: str | None = None
 
     quantity: ClassVar[str]  # what the inverse link gives
     is_gaussian: ClassVar[bool] = False  # the sites are then exact
+    size_key: ClassVar[str | None] = None  # the key that gives each row's size
+
+    @property
+    def prefix(self) -> str:
+        """Of its parameters' names."""
+        return self.name
+
+    @property
+    def sizes(self) -> str | float:
+        """The column of sizes, or the one for all rows."""
+        return getattr(self, self.size_key) if self.size_key else 1.0
+
+    def restated(self, problem: Problem) -> Problem:
+        return problem
+
+    def settled(self, table: Table, y: Floats) -> Self:
+        """The family with any defaults that follow from the data filled in."""
+        return self
+
+    def notes(self) -> list[str]:
+        return []
 
     def observe(self, table: Table, response: str, y: Floats) -> Observations:
         """The checked rows. One whose response is missing gets size 0."""
         missing = np.isnan(y)
-        y = np.where(missing, 0.0, y)
-        size = np.where(missing, 0.0, self.sizes(table, response, y, missing))
-        return Observations(y, size, np.zeros(y.size) if self.offset is None else table.numbers(self.offset))
+        y, size = np.where(missing, 0.0, y), known_where(table, self.sizes, missing)
+        self.check_sizes(table, size)
+        self.check(table, response, y, size, missing)
+        return Observations(y, np.where(missing, 0.0, size), self.offsets(table), np.empty((y.size, 0)))
 
-    @abstractmethod
-    def sizes(self, table: Table, response: str, y: Floats, missing: Flags) -> Floats:
-        """Each row's size, after checking that y is possible."""
+    def check_sizes(self, table: Table, size: Floats) -> None:
+        table.require(size >= 0, str(self.sizes), "is negative", f"Give the {self.size_key} itself, not a logarithm.")
+
+    def offsets(self, table: Table) -> Floats:
+        return np.zeros(len(table)) if self.offset is None else table.numbers(self.offset)
+
+    def check(self, table: Table, response: str, y: Floats, size: Floats, missing: Flags) -> None:
+        """Refuse a response that is not possible. A missing one is 0 here."""
+
+    def expansion(self, rows: Observations, table: Table) -> Expansion | None:
+        return None
 
     @abstractmethod
     def typical(self, rows: Observations) -> tuple[float, float]:
         """The location and scale of η less the offset, which make default priors free of units."""
 
-    def parameters(self, scale: float) -> dict[str, Parameter]:
+    def parameters(self, rows: Observations) -> dict[str, Parameter]:
         return {}
+
+    def open_sides(self, rows: Observations) -> Floats2:
+        """For each row, whether its likelihood stays above 0 as η falls without end, and as it rises."""
+        return np.zeros((2, rows.y.size), bool)
 
     @abstractmethod
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
@@ -63,12 +119,25 @@ class Family(Settings):
     def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         """Minus the second derivative in η."""
 
-    def site_scale(self, own: Values) -> float:
-        """The factor by which the family's own parameters scale the gradient and the curvature."""
-        return 1.0
+    def stiffness(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        """The curvature, or a stand-in that is never negative if the family is not log-concave."""
+        return self.curvature(eta, rows, own)
+
+    def site_scale(self, own: Values) -> float | None:
+        """The factor by which the family's own parameters scale the gradient and the curvature, if they only do so."""
+        return None
 
     @abstractmethod
     def inverse_link(self, eta: Floats) -> Floats: ...
+
+    @abstractmethod
+    def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
+        """New responses."""
+
+
+def named(written: Any) -> Any:
+    """`poisson` is short for `{name: poisson}`."""
+    return {"name": written} if isinstance(written, str) else written
 
 
 def require_counts(table: Table, column: str, values: Floats) -> None:
@@ -77,10 +146,10 @@ def require_counts(table: Table, column: str, values: Floats) -> None:
     )
 
 
-def size_column(table: Table, column: str | float, missing: Flags) -> Floats:
-    """Trials or exposure: a number, or a column that may be empty only where the response is."""
+def known_where(table: Table, column: str | float, needless: Flags) -> Floats:
+    """A number, or a column that may be empty only where it is `needless`."""
     if not isinstance(column, str):
         return np.full(len(table), float(column))
     values = table.numbers(column, allow_missing=True)
-    table.require(missing | ~np.isnan(values), column, "is missing", "Fill in or remove such rows.")
+    table.require(needless | ~np.isnan(values), column, "is missing", "Fill in or remove such rows.")
     return np.nan_to_num(values)

@@ -1,48 +1,69 @@
-"""Successes with a logit link: y ~ Binomial(trials, 1 / (1 + exp(−η)))."""
+"""Successes: y ~ Binomial(trials, p), where p is 1 / (1 + exp(−η)), Φ(η) or 1 − exp(−exp η)."""
 
 from typing import Literal
 
 import numpy as np
 from pydantic import PositiveInt
-from scipy.special import gammaln
+from scipy import special
 
-from gmrfmpi.arrays import Flags, Floats
+from gmrfmpi.arrays import Flags, Floats, Floats2
 from gmrfmpi.inputs.tables import Table
-from gmrfmpi.model.families.base import Family, Observations, Values, require_counts, size_column
-from gmrfmpi.model.families.elementary import logistic, softplus
+from gmrfmpi.model.families.base import Family, Observations, Values, require_counts
+from gmrfmpi.model.families.elementary import exp, logistic, softplus
+from gmrfmpi.model.families.links import cloglog, probit
 
 
 class Binomial(Family):
     name: Literal["binomial"] = "binomial"
-    link: Literal["logit"] = "logit"
+    link: Literal["logit", "probit", "cloglog"] = "logit"
     trials: str | PositiveInt = 1
 
     quantity = "proportion"
+    size_key = "trials"
 
-    def sizes(self, table: Table, response: str, y: Floats, missing: Flags) -> Floats:
-        trials = size_column(table, self.trials, missing)
+    def check_sizes(self, table: Table, size: Floats) -> None:
+        require_counts(table, str(self.trials), size)
+
+    def check(self, table: Table, response: str, y: Floats, size: Floats, missing: Flags) -> None:
         require_counts(table, response, y)
-        require_counts(table, str(self.trials), trials)
         advice = "" if isinstance(self.trials, str) else "Name the column of trials with `trials`."
-        table.require(y <= trials, response, f"has more successes than trials ({self.trials})", advice)
-        return trials
+        table.require(y <= size, response, f"has more successes than trials ({self.trials})", advice)
 
     def typical(self, rows: Observations) -> tuple[float, float]:
-        odds = (rows.y.sum() + 0.5) / ((rows.size - rows.y).sum() + 0.5)
-        return np.log(odds) - np.average(rows.offset, weights=rows.size), 1.0
+        p = (rows.y.sum() + 0.5) / (rows.size.sum() + 1)
+        linked = {"logit": special.logit(p), "probit": special.ndtri(p), "cloglog": np.log(-np.log1p(-p))}[self.link]
+        return linked - np.average(rows.offset, weights=rows.size), 1.0
+
+    def open_sides(self, rows: Observations) -> Floats2:
+        return np.array([rows.y == 0, rows.y == rows.size])
+
+    def _derivative(self, eta: Floats, rows: Observations, order: int) -> Floats:
+        """For the links other than the logit."""
+        if self.link == "probit":
+            success, failure = probit(eta, order), probit(-eta, order) * (-1 if order == 1 else 1)
+        else:
+            success, failure = cloglog(eta, order), exp(np.minimum(eta, 600.0)) * (1 if order == 2 else -1)
+        return rows.y * success + (rows.size - rows.y) * failure
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y * eta - rows.size * softplus(eta)
+        return rows.y * eta - rows.size * softplus(eta) if self.link == "logit" else self._derivative(eta, rows, 0)
 
     def log_constant(self, rows: Observations) -> Floats:
-        return gammaln(rows.size + 1) - gammaln(rows.y + 1) - gammaln(rows.size - rows.y + 1)
+        return special.gammaln(rows.size + 1) - special.gammaln(rows.y + 1) - special.gammaln(rows.size - rows.y + 1)
 
     def gradient(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y - rows.size * logistic(eta)
+        return rows.y - rows.size * logistic(eta) if self.link == "logit" else self._derivative(eta, rows, 1)
 
     def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        if self.link != "logit":
+            return self._derivative(eta, rows, 2)
         tail = logistic(-np.abs(eta))
         return rows.size * tail * (1.0 - tail)
 
     def inverse_link(self, eta: Floats) -> Floats:
-        return logistic(eta)
+        if self.link == "cloglog":
+            return -np.expm1(-exp(eta))
+        return logistic(eta) if self.link == "logit" else special.ndtr(eta)
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
+        return rng.binomial(size.astype(np.int64), self.inverse_link(eta)).astype(float)

@@ -6,28 +6,30 @@ import numpy as np
 from pydantic import PositiveFloat
 from scipy.special import gammaln, logsumexp, xlogy
 
-from gmrfmpi.arrays import Flags, Floats
+from gmrfmpi.arrays import Flags, Floats, Floats2
 from gmrfmpi.inputs.tables import Table
-from gmrfmpi.model.families.base import Family, Observations, Values, require_counts, size_column
+from gmrfmpi.model.families.base import Family, Observations, Values, require_counts
 from gmrfmpi.model.families.elementary import exp
 
+LARGEST_MEAN = 1e15  # of a simulated count
 
-class Poisson(Family):
-    name: Literal["poisson"] = "poisson"
+
+class Events(Family):
+    """The Poisson likelihood, for every family that comes down to it."""
+
     link: Literal["log"] = "log"
-    exposure: str | PositiveFloat = 1.0
 
     quantity = "rate"
 
-    def sizes(self, table: Table, response: str, y: Floats, missing: Flags) -> Floats:
-        exposure = size_column(table, self.exposure, missing)
+    def check(self, table: Table, response: str, y: Floats, size: Floats, missing: Flags) -> None:
         require_counts(table, response, y)
-        table.require(exposure >= 0, str(self.exposure), "is negative", "Give the exposure itself, not its logarithm.")
-        table.require((exposure > 0) | (y == 0), response, f"is impossible where {self.exposure} is 0")
-        return exposure
+        table.require((size > 0) | (y == 0), response, f"is impossible where {self.sizes} is 0")
 
     def typical(self, rows: Observations) -> tuple[float, float]:
         return np.log(rows.y.sum() + 0.5) - logsumexp(rows.offset, b=rows.size), 1.0
+
+    def open_sides(self, rows: Observations) -> Floats2:
+        return np.array([rows.y == 0, np.zeros(rows.y.size, bool)])
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         return rows.y * eta - rows.size * exp(eta)
@@ -43,3 +45,13 @@ class Poisson(Family):
 
     def inverse_link(self, eta: Floats) -> Floats:
         return exp(eta)
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
+        return rng.poisson(np.minimum(size * exp(eta), LARGEST_MEAN)).astype(float)
+
+
+class Poisson(Events):
+    name: Literal["poisson"] = "poisson"
+    exposure: str | PositiveFloat = 1.0
+
+    size_key = "exposure"

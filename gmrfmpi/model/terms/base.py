@@ -1,96 +1,57 @@
 """What every term provides: its config keys, and from them a block of the latent field."""
 
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from os import PathLike
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import (
-    BeforeValidator,
-    Field,
-    PlainSerializer,
-    PositiveInt,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
 
-from gmrfmpi.arrays import Ints, Sparse
+from gmrfmpi.arrays import Sparse
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.settings import File, Settings
+from gmrfmpi.inputs.graphs import Contiguity, as_graph
+from gmrfmpi.inputs.settings import Settings, listed
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model import domains
+from gmrfmpi.model.blocks import Block
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
-from gmrfmpi.model.priors import Parameter, Sd, sd_parameter
-from gmrfmpi.solver.stencil import Stencil
+from gmrfmpi.model.parameters import Parameter, sd_parameter
+from gmrfmpi.model.priors import Correlation, Sd
+from gmrfmpi.model.restrictions import Restriction
+from gmrfmpi.model.sources import FileOrGraph
 
 MOST_CELLS = 100_000_000
 
-ShiftedLogdet = Callable[[float], float]
+
+Columns = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
+Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(listed), Field(min_length=1, max_length=3)]
 
 
-def _file_or_matrix(given: Any, as_file: ValidatorFunctionWrapHandler) -> Any:
-    return given if hasattr(given, "shape") else as_file(given)
+class Group(Settings):
+    """How a term's copies are linked: by another term, whose sd is 1."""
 
+    model: Literal["exchangeable", "iid", "ar1", "rw1", "rw2", "besag"] = "exchangeable"
+    index: Annotated[Columns, Field(max_length=1)]
+    graph: FileOrGraph | None = None
+    contiguity: Contiguity | None = None
+    rho: Correlation = None
+    cyclic: bool | None = None
+    period: PositiveFloat | None = None
+    step: PositiveFloat | None = None
+    scale: bool | None = None
+    sum_to_zero: bool = True
 
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str | int) else given
+    @model_validator(mode="before")
+    @classmethod
+    def _short(cls, given: Any) -> Any:
+        return {"index": given} if isinstance(given, str) else given
 
-
-FileOrMatrix = Annotated[
-    File,
-    WrapValidator(_file_or_matrix),
-    PlainSerializer(lambda given: str(given) if isinstance(given, PathLike) else f"a matrix of shape {given.shape}"),
-]
-Columns = Annotated[list[str], BeforeValidator(_listed), Field(min_length=1)]
-Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(_listed), Field(min_length=1, max_length=3)]
-
-
-class Law(ABC):
-    """How a block's density depends on its parameters θ. Every rank has a copy, so it holds nothing large.
-
-    log p(x | θ) = N(θ) − ½ xᵀQx + a constant, on the constraint set, with Q = Σ weightₖ(θ) pieceₖ.
-    """
-
-    @abstractmethod
-    def weights(self, *args: Any, **parameters: Any) -> Sequence[float]: ...
-
-    def root_weights(self, *args: Any, **parameters: Any) -> Sequence[float] | None:
-        """If Q is the square of a sum of the same pieces, that sum's weights."""
-        return None
-
-    @abstractmethod
-    def log_normaliser(self, *args: Any, **parameters: Any) -> float:
-        """N(θ), given the function s ↦ log|M + sI| for the block's `shifted` and the parameters by name."""
-
-
-@dataclass(frozen=True)
-class Scaled(Law):
-    """Q = R / sd², for a fixed R of the given rank."""
-
-    rank: int
-
-    def weights(self, sd: float) -> Sequence[float]:
-        return [sd**-2]
-
-    def log_normaliser(self, logdet: ShiftedLogdet, sd: float) -> float:
-        return -self.rank * np.log(sd)
-
-
-@dataclass(frozen=True)
-class Block:
-    pieces: list[Sparse | Stencil]
-    law: Law
-    constraints: Sparse = None  # independent rows C, for Cx = 0
-    pins: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # a node for each null direction of Q
-    readout: Sparse = None  # (levels, nodes); None if the nodes are the levels
-    shifted: Lattice | Sparse = None  # M, if the law needs log|M + sI|; a lattice stands for its Laplacian
-    notes: list[str] = field(default_factory=list)
+    def given(self) -> dict[str, Any]:
+        """The linking term's keys."""
+        return {key: value for key, value in self if value is not None and key != "sum_to_zero"}
 
 
 class Term(Settings):
@@ -100,6 +61,11 @@ class Term(Settings):
     coords: Columns | None = None
     bounds: list[tuple[float, float]] | None = None
     sd: Sd = None
+    weights: Annotated[list[str | float], BeforeValidator(listed), Field(min_length=1)] | None = None
+    group: Group | None = None
+    replicate: str | None = None
+    sum_to_zero: bool | None = None  # None: as the model has it
+    constraints: Annotated[list[Restriction], BeforeValidator(listed)] | None = None
 
     smooth: ClassVar[bool] = False  # a field in continuous space, not one value for each area
 
@@ -107,8 +73,9 @@ class Term(Settings):
     def _check_lattice(self) -> Self:
         if self.coords and self.index:
             raise ValueError("give `index` or `coords`, not both")
+        axes = self.lattice or (self.coords if self.smooth else None) or ()
         for key, value in (("coords", self.coords), ("bounds", self.bounds)):
-            if value and len(value) != len(self.lattice or ()):
+            if value and len(value) != len(axes):
                 raise ValueError(
                     f"`{key}` has {len(value)} entries, so it needs a `lattice` with as many, such as [100, 100]"
                 )
@@ -132,8 +99,22 @@ class Term(Settings):
             raise InputError(f"`index` names {len(self.index)} columns, but only a lattice takes more than one.")
         return self.index[0] if self.index else name
 
+    def weight(self) -> str | float | None:
+        """What multiplies the term in each row."""
+        if self.weights and len(self.weights) > 1:
+            raise InputError(f"`{self.model}` takes one column of `weights`. For correlated slopes use `iid2d`.")
+        return self.weights[0] if self.weights else None
+
+    def totals(self, domain: Domain) -> Sparse:
+        """The rows on its levels that `sum_to_zero` sets to 0, if the model has none of its own."""
+        return np.ones(domain.size)
+
+    def doubts(self, domain: Domain, medians: dict[str, float]) -> list[str]:
+        """Reasons to distrust a fit that found its parameters here."""
+        return []
+
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
-        """`scale` is that of the linear predictor."""
+        """`scale` is that of the term's effect."""
         return {"sd": sd_parameter(self.sd, scale)}
 
     @abstractmethod
@@ -154,9 +135,13 @@ class Term(Settings):
 class ArealTerm(Term):
     """A term on a neighbour graph, or on a lattice whose cells neighbour those they share a side with."""
 
-    graph: FileOrMatrix | None = None
+    graph: FileOrGraph | None = None
+    contiguity: Contiguity | None = None  # of a map's polygons
 
     def domain(self, name: str, table: Table | None) -> Domain:
         if (self.graph is None) == (self.lattice is None):
             raise InputError(f"`{self.model}` needs either a `graph` or a `lattice`.")
-        return super().domain(name, table) if self.lattice else domains.on_graph(self.graph, table, self.column(name))
+        if self.lattice:
+            return super().domain(name, table)
+        column = self.column(name)
+        return domains.on_graph(as_graph(self.graph, column, self.contiguity or "queen"), table, column)

@@ -13,9 +13,10 @@ from scipy.sparse.csgraph import connected_components
 from gmrfmpi.arrays import Floats, Sparse
 from gmrfmpi.field.gmrf import GMRF
 from gmrfmpi.inputs.messages import listing
+from gmrfmpi.model.blocks import Block, Scaled
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
-from gmrfmpi.model.terms.base import ArealTerm, Block, Scaled
+from gmrfmpi.model.terms.base import ArealTerm
 from gmrfmpi.parallel.assistance import with_everyone
 from gmrfmpi.parallel.team import Team
 
@@ -36,15 +37,20 @@ def _on_lattice(domain: Domain, scale: bool) -> Block:
     """One component, whose variances have a closed form."""
     n = domain.size
     if n == 1:
-        return Block([domain.identity()], Scaled(1), sp.csr_array((0, 1)))
+        return Block([domain.identity()], Scaled(1))
     c = np.exp(np.log(Lattice.of_cells(domain.shape).intrinsic_variances()).mean()) if scale else 1.0
     total = sp.csr_array((np.ones(n), np.arange(n, dtype=np.int32), np.array([0, n], np.int32)), (1, n))
     return Block([c * domain.laplacian()], Scaled(n - 1), total, np.zeros(1, np.int64))
 
 
+def variances_of(R: Sparse, null_space: Sparse) -> Floats:
+    """The diagonal of R's pseudo-inverse. It is an error if R is not positive definite on the rest."""
+    return with_everyone(_variances, (R, null_space))
+
+
 def _variances(team: Team, given: tuple[Sparse, Sparse] | None) -> Floats:
-    R, sums = given or (None, None)
-    return GMRF(R, constraints=sums, comm=team).variances()
+    R, rows = given or (None, None)
+    return GMRF(R, constraints=rows, comm=team).variances()
 
 
 def _on_graph(domain: Domain, scale: bool) -> Block:
@@ -55,7 +61,7 @@ def _on_graph(domain: Domain, scale: bool) -> Block:
     sums = sp.csr_array((np.ones(domain.size), (component, np.arange(domain.size))))[joined]
     R = laplacian + sp.diags_array(islands.astype(float))
     if scale:
-        variances = with_everyone(_variances, (R, sums))
+        variances = variances_of(R, sums)
         R = sp.diags_array(np.exp(np.bincount(component, np.log(variances)) / sizes)[component]) @ R
     notes = []
     if np.count_nonzero(joined) > 1:

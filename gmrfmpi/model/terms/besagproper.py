@@ -6,10 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
-from gmrfmpi.model.priors import Parameter, Positive, Prior
-from gmrfmpi.model.terms.base import ArealTerm, Block, Law, ShiftedLogdet
+from gmrfmpi.model.parameters import Parameter
+from gmrfmpi.model.priors import Positive, Prior
+from gmrfmpi.model.terms.base import ArealTerm
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class Shifted(Law):
     def weights(self, sd: float, shift: float) -> Sequence[float]:
         return [sd**-2, shift * sd**-2]
 
-    def log_normaliser(self, logdet: ShiftedLogdet, sd: float, shift: float) -> float:
+    def log_normaliser(self, logdet: Logdet, sd: float, shift: float) -> float:
         return -self.size * np.log(sd) + (0.0 if self.shift_is_fixed else logdet(shift) / 2)
 
 
@@ -33,6 +35,12 @@ class BesagProper(ArealTerm):
         return {**super().parameters(domain, scale), "shift": shift}
 
     def block(self, domain: Domain) -> Block:
-        laplacian, fixed = domain.laplacian(), isinstance(self.shift, float)
-        shifted = None if fixed else Lattice.of_cells(domain.shape) if domain.lattice else laplacian
-        return Block([laplacian, domain.identity()], Shifted(domain.size, fixed), shifted=shifted)
+        fixed = isinstance(self.shift, float)
+        return shifted_block(domain, Shifted(domain.size, fixed), fixed)
+
+
+def shifted_block(domain: Domain, law: Law, shift_is_fixed: bool) -> Block:
+    """Its pieces are the Laplacian and the identity."""
+    laplacian = domain.laplacian()
+    determinant = None if shift_is_fixed else Lattice.of_cells(domain.shape) if domain.lattice else laplacian
+    return Block([laplacian, domain.identity()], law, determinant=determinant)

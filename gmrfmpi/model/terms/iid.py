@@ -3,8 +3,9 @@
 from typing import Literal
 
 from gmrfmpi.inputs.tables import Table
+from gmrfmpi.model.blocks import Block, Scaled
 from gmrfmpi.model.domains import Domain, on_labels
-from gmrfmpi.model.terms.base import ArealTerm, Block, Scaled
+from gmrfmpi.model.terms.base import ArealTerm
 
 
 class Iid(ArealTerm):

@@ -1,0 +1,53 @@
+"""Overdispersed counts, with mean μ = exposure · exp(η) and variance μ + μ² / size."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat
+from scipy.special import betaln
+
+from gmrfmpi.arrays import Floats
+from gmrfmpi.model.complexity import dispersion_parameter
+from gmrfmpi.model.families.base import Observations, Values
+from gmrfmpi.model.families.elementary import logistic, softplus
+from gmrfmpi.model.families.poisson import Events
+from gmrfmpi.model.parameters import Parameter
+from gmrfmpi.model.priors import Shape
+
+
+class NegativeBinomial(Events):
+    name: Literal["nbinomial"] = "nbinomial"
+    exposure: str | PositiveFloat = 1.0
+    size: Shape = None
+    variant: int = Field(default=0, ge=0, le=1)  # 1: a row's size is `size` times its exposure
+
+    size_key = "exposure"
+
+    def parameters(self, rows: Observations) -> dict[str, Parameter]:
+        unit = rows.size.mean() if self.variant else 1.0
+        return {"size": dispersion_parameter(self.size, typical=4 / unit)}
+
+    def _odds(self, eta: Floats, exposure: Floats, own: Values) -> tuple[Floats, Floats]:
+        """log(μ / size), and the size."""
+        size = own["size"] * exposure if self.variant else own["size"]
+        return eta + np.log(exposure / size), size
+
+    def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        odds, size = self._odds(eta, rows.size, own)
+        return rows.y * odds - (rows.y + size) * softplus(odds) - betaln(size, rows.y + 1) - np.log(size + rows.y)
+
+    def log_constant(self, rows: Observations) -> Floats:
+        return np.zeros(rows.y.size)
+
+    def gradient(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        odds, size = self._odds(eta, rows.size, own)
+        return rows.y - (rows.y + size) * logistic(odds)
+
+    def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        odds, size = self._odds(eta, rows.size, own)
+        tail = logistic(-np.abs(odds))
+        return (rows.y + size) * tail * (1 - tail)
+
+    def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
+        shape = np.maximum(own["size"] * size**self.variant, 1e-300)
+        return super().simulate(rng, eta, size * rng.gamma(shape, 1 / shape, eta.shape), own)
