@@ -129,7 +129,7 @@ def triangulated():
 
 def padded(sd, reach):
     """Finite volumes on the 6 × 7 lattice, with rims of cells 1.4, 2.8, ... wide."""
-    rim = 1.4 * 2.0 ** np.arange(4)
+    rim = 1.4 * 2.0 ** np.arange(6)
     widths = [np.concatenate([rim[::-1], np.ones(cells), rim]) for cells in (6, 7)]
     steps = [np.diff(np.eye(each.size), axis=0) / np.sqrt((each[1:] + each[:-1]) / 2)[:, None] for each in widths]
     stiffness = np.kron(steps[0].T @ steps[0], np.diag(widths[1])) + np.kron(np.diag(widths[0]), steps[1].T @ steps[1])

@@ -14,7 +14,7 @@ from gmrfmpi.inputs.settings import Settings
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.model.axes import WIDEN, Line, OnMesh, places
 from gmrfmpi.model.domains import Domain, on_axis
-from gmrfmpi.model.meshing import default_nodes, region_of, segments, triangulate
+from gmrfmpi.model.meshing import FAR, default_nodes, region_of, segments, triangulate
 from gmrfmpi.model.padding import path_laplacian
 from gmrfmpi.model.sources import FileOrTable
 from gmrfmpi.model.sphere import RADIUS, Projection
@@ -52,7 +52,7 @@ class Elements(NamedTuple):
     dimensions: int
     extent: float  # of the data
     side: float  # the usual distance between vertices at the data
-    clearance: float = math.inf  # from the data to the boundary of a user's mesh
+    clearance: float = math.inf  # from the data to the boundary
 
 
 def on_mesh(
@@ -79,7 +79,7 @@ def on_mesh(
         return on_axis(Line(columns[0], vertices[span], True), table, mesh=found)
     if settings.vertices is None:
         vertices, triangles, inside = triangulate(locations, region, nodes, projection.stretch if projection else None)
-        advice, clear = f"Widen `bounds`. {WIDEN}", math.inf
+        advice, clear = f"Widen `bounds`. {WIDEN}", FAR * extent
     else:
         vertices, triangles = own_mesh(settings, columns, projection)
         inside, advice, clear = (

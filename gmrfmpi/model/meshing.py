@@ -1,4 +1,4 @@
-"""Building a mesh: finest where the data are dense, even over the rest of their region, and coarse far beyond it.
+"""Building a mesh: finest at the data, coarser between them, and coarse far beyond it.
 
 A square far larger than the data is bisected again and again, so every triangle is half a square. Where the boundary is
 that distant, it cannot distort the variance.
@@ -67,11 +67,11 @@ def triangulate(
         if mesh.nvertices >= 0.97 * nodes:
             return centre + unit * mesh.p.T, mesh.t.T.astype(np.int64), beyond == 0
         local = stretched(np.clip(0.0, low, high) if fineness == math.inf else middle)
-        room = np.maximum(tree.query(middle, neighbours)[0][:, 0] - side / 2, 0.0) + spacing * local
+        room = np.maximum(tree.query(middle)[0] - side / 2, 0.0) + spacing * local / NEIGHBOURS
         forced = side > COARSEST * even * local + SPREAD * beyond
-        urgency = (np.where(beyond > 0, 0.0, side) / np.sqrt(room * local)).round(9)
+        urgency = (np.where(beyond > 0, 0.0, side) / room).round(9)
         if not forced.any():
-            count = int(np.clip((nodes - mesh.nvertices) // 3, 1, urgency.size // 4))
+            count = int(np.clip((nodes - mesh.nvertices) // 6, 1, urgency.size // 4))
             fineness = max(np.partition(urgency, -count)[-count], 0.7 * urgency.max())
             forced = urgency >= fineness
         mesh = mesh.refined(np.flatnonzero(forced))

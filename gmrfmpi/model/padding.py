@@ -15,7 +15,7 @@ from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.solver.fronts import ranges
 from gmrfmpi.solver.stencil import REACH, Stencil
 
-FAR = 2.0  # times the lattice's longest side
+FAR = 8.0  # times the lattice's longest side
 FIRST, GROWTH = 1.4, 2.0  # the first rim cell's width over an inner one's, and each next one's over the last
 
 

@@ -27,10 +27,20 @@ class Parameter(NamedTuple):
     low: float = 0.0
     high: float = math.inf
     table: Floats2 | None = None  # u, and the free value there, for a prior whose quantiles have no closed form
+    log_kept: float = 0.0  # the log probability that the prior keeps, if it is cut off above
     unit: float = 1.0  # of a parameter on the whole line
     words: str | None = None  # the prior, where `setting` does not say it
 
+    def cut_off(self, limit: float) -> "Parameter":
+        """With no prior mass above the limit, or above its upper quintile if that is greater."""
+        if not isinstance(self.setting, Prior):
+            return self
+        u = max(self.coordinate(limit), special.ndtri(0.8))
+        words = f"{self}, cut off at {self.value(u):.4g}" if u < 8 else self.words
+        return self._replace(log_kept=special.log_ndtr(u), words=words)
+
     def value(self, u: float) -> float:
+        u = special.ndtri_exp(special.log_ndtr(u) + self.log_kept) if self.log_kept else u
         if self.high == math.inf:
             return self._standard(u) if self.low == -math.inf else self.low + self._standard(u)
         return self.low + (self.high - self.low) * min(max(self._standard(u), EDGE), 1 - EDGE)

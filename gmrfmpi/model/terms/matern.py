@@ -26,6 +26,7 @@ from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Prior, Range
 from gmrfmpi.model.terms.base import Term
 
+LONGEST = 10.0  # range, in widths of the data: a longer one looks the same, and Q would lose its accuracy
 FEWEST_SIDES = 2.0  # of a triangle at the data, within a range
 LEAST_CLEARANCE = 0.4  # ranges from the data to a boundary; there the variance is a quarter too large
 
@@ -97,7 +98,11 @@ class Matern(Term):
             else (domain.mesh.extent, domain.mesh.dimensions)
         )
         reach = Parameter(self.range or Prior("pc", (width / 20, 0.95)), typical=width / 5, pc_power=-dimensions / 2)
+        reach = reach if self._reflects(domain) else reach.cut_off(LONGEST * width)
         return {**super().parameters(domain, scale), "range": reach}
+
+    def _reflects(self, domain: Domain) -> bool:
+        return self.edges == "reflecting" or domain.design is None
 
     def block(self, domain: Domain) -> Block:
         if mesh := domain.mesh:
@@ -107,7 +112,7 @@ class Matern(Term):
             return Block(pieces, Whittle(n, mesh.dimensions, 1.0), readout=readout, determinant=D)
         assert domain.lattice
         dimensions, volume = len(domain.shape), math.prod(domain.lattice.spacing)
-        if self.edges == "reflecting" or domain.design is None:
+        if self._reflects(domain):
             D = domain.lattice.laplacian()
             return Block(
                 [domain.identity(), D, D @ D], Whittle(domain.size, dimensions, volume), determinant=domain.lattice
