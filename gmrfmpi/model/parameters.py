@@ -27,6 +27,7 @@ class Parameter(NamedTuple):
     low: float = 0.0
     high: float = math.inf
     table: Floats2 | None = None  # u, and the free value there, for a prior whose quantiles have no closed form
+    rival: float | None = None  # where a second mode may lie
     log_kept: float = 0.0  # the log probability that the prior keeps, if it is cut off above
     unit: float = 1.0  # of a parameter on the whole line
     words: str | None = None  # the prior, where `setting` does not say it
