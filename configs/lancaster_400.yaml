@@ -9,7 +9,7 @@ terms:
     model: matern
     lattice: [400, 400]
     coords: [x, y]
-    bounds: [[-5, 35], [-5, 35]]  # km; a margin round the data, since the variance grows near an edge
+    bounds: [[-5, 35], [-5, 35]]  # km; the extent of the map. Its edges are open, so it needs no margin
     sd: {pc: {above: 3, probability: 0.05}}
     range: {pc: {below: 3, probability: 0.05}}  # km
 seed: 1
