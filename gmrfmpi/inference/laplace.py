@@ -14,6 +14,7 @@ from gmrfmpi.model.local import LocalModel
 
 NEWTON_STEPS, SEARCH_STEPS = 200, 50
 SETTLED = 1e-6  # the squared distance to the mode of x, in posterior sds
+APART, NEGLIGIBLE = 3.0, 6.0  # another mode is so many sds away, and its log mass is less far below
 LONGEST_STRIDE = 1.5  # of a hyperparameter's logarithm or logit
 
 
@@ -54,20 +55,37 @@ class Mode(NamedTuple):
     x: Floats
     log_density: float
     root: Floats2  # of the inverse Hessian in u
+    rivals: Floats2  # the u of each other mode that may matter
+
+    @property
+    def log_mass(self) -> float:
+        return self.log_density + np.linalg.slogdet(self.root)[1]
+
+    def holds(self, u: Floats) -> bool:
+        return bool(np.linalg.norm(np.linalg.solve(self.root, u - self.u)) < APART)
 
 
 def find_mode(model: LocalModel, gaussian: Gaussian) -> Mode:
-    """Climb from values typical of the data. Where the prior doubts those, climb from its median too."""
+    """Climb from values typical of the data, and from any rivals to them. Where the prior doubts the typical ones,
+    climb from its median too."""
     typical = np.array([each.coordinate(each.typical) for each in model.free.values()])
     starts = [typical, np.where(abs(typical) > 2.5, 0.0, typical)][: 1 + bool((abs(typical) > 2.5).any())]
-    modes = [mode for u in model.team.broadcast(starts) if (mode := _Search(model, gaussian).climb(u))]
+    for k, each in enumerate(model.free.values()):
+        if each.rival and abs(u := each.coordinate(each.rival)) < 8:
+            starts.append(np.where(np.arange(typical.size) == k, u, typical))
+    modes: list[Mode] = []
+    for start in model.team.broadcast(starts):
+        if mode := _Search(model, gaussian).climb(start, modes):
+            modes.append(mode)
     if not modes:
         where = f" at {model.describe(model.hyperparameters(typical))}" if typical.size else ""
         raise InputError(
             f"the latent field has no posterior mode{where}. Either effects with flat priors are not identified by "
             "the data, or a fixed parameter or an offset is extreme. Check those, and use normal priors."
         )
-    return max(modes, key=lambda mode: mode.log_density + np.linalg.slogdet(mode.root)[1])
+    best, *others = sorted(modes, key=lambda mode: -mode.log_mass)
+    rivals = [mode.u for mode in others if mode.log_mass > best.log_mass - NEGLIGIBLE]
+    return best._replace(rivals=np.reshape(rivals, (len(rivals), typical.size)))
 
 
 class _Search:
@@ -96,7 +114,8 @@ class _Search:
             steps = np.where(long | together, 0.7 * steps, steps)
         return self.model.team.broadcast(steps)
 
-    def climb(self, u: Floats) -> Mode | None:
+    def climb(self, u: Floats, known: list[Mode]) -> Mode | None:
+        """None if it cannot start, or comes to a known mode."""
         top, self.x = self.height(u)
         if top == -math.inf:
             return None
@@ -122,7 +141,9 @@ class _Search:
                     break
             else:
                 break
-        return Mode(u, self.x, top, root)
+            if self.model.team.broadcast(any(mode.holds(u) for mode in known)):
+                return None
+        return Mode(u, self.x, top, root, np.empty((0, u.size)))
 
     def differences(self, u: Floats, top: float, gaps: Floats) -> tuple[Floats, Floats2]:
         steps = np.diag(gaps)

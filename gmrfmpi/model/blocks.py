@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.linalg import qr
 
 from gmrfmpi.arrays import Floats, Ints, Sparse
 from gmrfmpi.solver.stencil import Stencil
@@ -90,3 +91,27 @@ class Block:
     def opened(self) -> "Block":
         """Without its constraints, which must be null directions."""
         return replace(self, constraints=None, flat=self.closed().constraints, notes=[])
+
+    def separated(self) -> "Block":
+        """The same field with a node of its own for each flat direction, in place of one of the pins.
+
+        Q is exactly zero there. Otherwise its rounding would swamp the data's precision as the sd nears zero.
+        """
+        if not (count := self.flat.shape[0]):
+            return self
+        own = self.pins
+        if count < own.size:
+            own = own[qr(self.flat[:, own].toarray(), mode="r", pivoting=True)[1][:count]]
+        units = sp.csr_array((np.ones(count), (np.arange(count), own)), (count, self.size))
+        others = sp.eye_array(self.size, format="csr") - units.T @ units
+        point = self.point
+        if point is not None:
+            point = point - self.flat.T @ np.linalg.solve(self.flat[:, own].toarray().T, point[own])
+        return replace(
+            self,
+            pieces=[others @ piece.tocsr() @ others for piece in self.pieces],
+            constraints=self.constraints @ others,
+            flat=units,
+            point=point,
+            readout=self.levels() @ (others + self.flat.T @ units),
+        )

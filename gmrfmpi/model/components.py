@@ -39,6 +39,7 @@ def component(name: str, term: Term, table: Table | None, scale: float) -> Compo
         if term.weights or term.group or term.replicate:
             raise InputError("`weights`, `group` and `replicate` name columns, so they need data.")
         return Component(name, term, own, own, block, term.parameters(own, scale))
+    block = block.separated()
     slopes = on_axis(Slopes((weight,)), table) if (weight := term.weight()) is not None else None
     parameters = term.parameters(own, scale / spread_of(slopes.design[: len(table.first)])[0] if slopes else scale)
     if term.group or term.replicate:
@@ -70,7 +71,7 @@ def _repeated(term: Term, table: Table, domain: Domain, block: Block) -> tuple[D
             outer = link.domain(group.index[0], table)
             own = {key: each for key, each in link.parameters(outer, 1.0).items() if key != "sd"}
             linking = link.block(outer)
-        links.append((outer, linking.closed() if group.sum_to_zero else linking.opened(), tuple(own)))
+        links.append((outer, linking.closed() if group.sum_to_zero else linking.opened().separated(), tuple(own)))
         parameters = {PREFIX + key: each for key, each in own.items()}
     if term.replicate:
         outer = (link := Iid()).domain(term.replicate, table)

@@ -7,6 +7,7 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.model.axes import OFF_GRID
 
 MOST_KNOTS = 10_000_000
+TIED = 1e-9  # of the greatest gap: a smaller one is rounding error
 MOST_PARTS = 12  # of the least gap, that a step is tried as
 
 
@@ -15,8 +16,10 @@ def common_step(values: Floats, column: str) -> float:
     gaps = np.diff(values)
     if (values == values.round()).all() and abs(values).max() < 2**53:
         return float(np.gcd.reduce(gaps.astype(np.int64)))
+    gaps = gaps[gaps > TIED * gaps.max()]
+    least = gaps[gaps < gaps.min() * (1 + 4 * OFF_GRID)].mean()  # in which roundings cancel
     for parts in range(1, MOST_PARTS + 1):
-        counts = (gaps / gaps.min() * parts).round()
+        counts = (gaps / least * parts).round()
         step = gaps.sum() / counts.sum()
         if (abs(gaps.cumsum() / step - counts.cumsum()) <= OFF_GRID).all():
             return float(step)

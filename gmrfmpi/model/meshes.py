@@ -118,7 +118,7 @@ def elements(vertices: Floats2, triangles: Ints2, projection: Projection | None)
 
 def own_mesh(settings: MeshSettings, columns: list[str], projection: Projection | None) -> tuple[Floats2, Ints2]:
     """The checked vertices, and triangles that count them from 0."""
-    points, corners = _table(settings.vertices), _table(settings.triangles)
+    points, corners = _table(settings.vertices, "`vertices`"), _table(settings.triangles, "`triangles`")
     named = {name.casefold() for name in columns} <= {name.casefold() for name in points.columns}
     if (not named and len(points.columns) != 2) or len(corners.columns) != 3:
         raise InputError(
@@ -139,10 +139,10 @@ def own_mesh(settings: MeshSettings, columns: list[str], projection: Projection 
     return vertices, triangles
 
 
-def _table(given: Any) -> Table:
+def _table(given: Any, source: str) -> Table:
     if isinstance(given, np.ndarray) and given.ndim == 2:
-        return as_table({f"column {k + 1}": column for k, column in enumerate(given.T)})
-    return as_table(given)
+        return as_table({f"column {k + 1}": column for k, column in enumerate(given.T)}, source)
+    return as_table(given, source)
 
 
 def clearance(vertices: Floats2, triangles: Ints2, points: Floats2) -> float:

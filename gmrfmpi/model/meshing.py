@@ -15,6 +15,7 @@ from gmrfmpi.model.padding import rim
 MARGIN, FAR = 0.1, 16.0  # in extents of the region: of the part where rows may lie, and of the whole mesh
 NEIGHBOURS = 4  # the distance to so many locations says how dense they are
 COARSEST = 4.0  # the most that triangles within the region exceed the even size, were all of one size
+FINEST = 5e-5  # of the data's extent: with smaller triangles in a tight cluster, Q would lose its accuracy
 SPREAD = 0.5  # beyond the region, what a triangle's side gains for each unit of distance
 
 
@@ -49,7 +50,7 @@ def triangulate(
 
     centre, unit = region.mean(axis=0), np.ptp(region, axis=0).max()
     half, tree = ((region[1] - centre) / unit).round(9), KDTree(((locations - centre) / unit).round(9))
-    neighbours = [min(NEIGHBOURS, len(locations))]
+    neighbours, finest = [min(NEIGHBOURS, len(locations))], FINEST * np.ptp(tree.data, axis=0).max()
 
     def stretched(points: Floats2) -> Floats:
         return stretch(centre + unit * points) if stretch else np.ones(points.shape[:-1])
@@ -69,7 +70,7 @@ def triangulate(
         local = stretched(np.clip(0.0, low, high) if fineness == math.inf else middle)
         room = np.maximum(tree.query(middle)[0] - side / 2, 0.0) + spacing * local / NEIGHBOURS
         forced = side > COARSEST * even * local + SPREAD * beyond
-        urgency = (np.where(beyond > 0, 0.0, side) / room).round(9)
+        urgency = (np.where((beyond > 0) | (side < finest), 0.0, side) / room).round(9)
         if not forced.any():
             count = int(np.clip((nodes - mesh.nvertices) // 6, 1, urgency.size // 4))
             fineness = max(np.partition(urgency, -count)[-count], 0.7 * urgency.max())

@@ -15,7 +15,7 @@ from gmrfmpi.field.constraints import Equations, independent
 from gmrfmpi.inputs.cells import label
 from gmrfmpi.inputs.matrices import read_matrix
 from gmrfmpi.inputs.messages import clip
-from gmrfmpi.inputs.settings import Settings
+from gmrfmpi.inputs.settings import Settings, listed
 from gmrfmpi.model.blocks import Block, Law, Logdet, Scaled
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.sources import FileOrMatrix
@@ -24,12 +24,15 @@ SQUARE = 1e-9  # a cosine below which a constraint leaves a flat direction alone
 
 
 def _coefficients(given: Any) -> Any:
-    pairs = given.items() if isinstance(given, dict) else ((each, 1.0) for each in given)
-    return {label(level): value for level, value in pairs} if isinstance(given, dict | list | tuple) else given
+    pairs = given.items() if isinstance(given, dict) else ((each, 1.0) for each in listed(given))
+    return {label(level): value for level, value in pairs}
 
 
 def _as_array(given: Any) -> Any:
-    return np.array(given, float, ndmin=2) if isinstance(given, list | tuple) else given
+    try:
+        return np.array(given, float, ndmin=2) if isinstance(given, list | tuple) else given
+    except (ValueError, TypeError):
+        raise ValueError("write rows of numbers, all of one length") from None
 
 
 class Restriction(Settings):

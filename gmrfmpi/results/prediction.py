@@ -10,6 +10,7 @@ import pandas as pd
 from gmrfmpi.arrays import Floats, Floats2, Floats3
 from gmrfmpi.errors import InputError
 from gmrfmpi.model.predictor import NewRows, Predictor
+from gmrfmpi.parallel.streams import checked_seed
 from gmrfmpi.results.posterior import Posterior, Predictions
 from gmrfmpi.results.request import Placed, Request
 
@@ -40,7 +41,7 @@ class JointDraws:
             name: term.thinned_draws[chain, place] if len(term.thinned_at) else term.tracked_draws[chain, kept[place]]
             for name, term in posterior.terms.items()
         }
-        self._rng = np.random.default_rng(posterior.run.get("seed") if seed is None else seed)
+        self._rng = np.random.default_rng(posterior.run.get("seed") if seed is None else checked_seed(seed))
 
     def chunks(self, rows: NewRows, centred: bool) -> Iterator[tuple[slice, dict[Scale, Floats2]]]:
         """Runs of rows on each scale, as (row, draw). If `centred`, η is moved to its mean over all the fit's draws."""
@@ -92,6 +93,7 @@ def predict(posterior: Posterior, request: Request, placed: Placed, seed: int | 
             if request.predictive:
                 totals[1] += (placed.sums[span] != 0).T @ scales["predictive"]
     places = pd.DataFrame({name: placed.table.numbers(name) for name in request.grid or ()})
+    places = places.rename(columns=lambda name: f"grid_{name}" if name in parts[0] else name)
     tables = {"predicted": pd.concat([places, pd.concat(parts, ignore_index=True)], axis=1)}
     if request.totals:
         columns = _described(totals[0], "", ()) | (_described(totals[1], "y_", ()) if request.predictive else {})

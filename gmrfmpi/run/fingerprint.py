@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from pydantic import BaseModel
 
 from gmrfmpi import __version__
+from gmrfmpi.inputs.frames import is_from
 from gmrfmpi.inputs.graphs import as_graph
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.run.config import Job
@@ -51,13 +52,15 @@ def _items(key: str, value: Any) -> Iterator[tuple[str, str]]:
         yield from _items(key, dict(enumerate(value)))
     elif isinstance(value, Path):
         yield key, "".join(map(_file_digest, _with_companions(value)))
-    elif hasattr(value, "neighbors") or hasattr(value, "adjacency"):
-        graph = as_graph(value, "")
-        yield key, _digest(graph.ids, graph.adjacency.indptr, graph.adjacency.indices)
+    elif is_from("geopandas", "GeoSeries", value):
+        yield from _items(key, value.to_frame("geometry"))
     elif hasattr(value, "columns"):
         table = as_table(value)
         outlines = [np.array(value.geometry.to_wkb(hex=True))] if hasattr(value, "to_wkb") else []
         yield key, _digest(np.array(table.rows, object), *map(table.cells, table.columns), *outlines)
+    elif hasattr(value, "neighbors") or hasattr(value, "adjacency"):
+        graph = as_graph(value, "")
+        yield key, _digest(graph.ids, graph.adjacency.indptr, graph.adjacency.indices)
     elif key.startswith(("predict.data.", "family.covariates.")) or ".mesh." in key:  # a column, or an array
         yield key, _digest(np.ravel(value))
     elif hasattr(value, "shape"):

@@ -35,11 +35,11 @@ def numberings(worker: Worker) -> dict[str, Ints | None]:
 
 
 def of_mode(mode: Mode) -> Arrays:
-    return {"whole/u": mode.u, "field/x": mode.x, "whole/log_density": mode.log_density, "whole/root": mode.root}
+    return dict(zip(_MODE, mode, strict=True))
 
 
 def to_mode(saved: Arrays) -> Mode:
-    return Mode(saved["whole/u"], saved["field/x"], float(saved["whole/log_density"]), saved["whole/root"])
+    return Mode(*(saved[name] for name in _MODE))
 
 
 def of_chain(worker: Worker, chain: Chain) -> Arrays:
@@ -62,7 +62,8 @@ def of_chain(worker: Worker, chain: Chain) -> Arrays:
     return arrays
 
 
-_TUNING = ("whole/history", "field/window_x", "observed/window_slope", "observed/window_weight")
+_MODE = ("whole/u", "field/x", "whole/log_density", "whole/root", "whole/rivals")
+_TUNING = ("whole/history", "whole/trials", "field/window_x", "observed/window_slope", "observed/window_weight")
 
 
 def restore_chain(worker: Worker, number: int, saved: Arrays) -> None:

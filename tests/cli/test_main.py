@@ -58,12 +58,23 @@ def test_the_example(tmp_path):
         "fitted.csv",
         "posterior.nc",
         "run.json",
+        "model.json",
         "field_map.png",
     }
     assert done.stderr.count("Priors:") == 1 and "warm-up: done" in done.stderr and "\x1b" not in done.stderr
     run = json.loads((tmp_path / "run.json").read_text())
     assert (run["ranks"], run["format_version"], run["problems"]) == (2, 1, [])
     assert set(run["seconds"]) == {"setup", "warmup", "sampling", "total"}
+
+
+def test_predictions_from_a_config(folder):
+    (folder / "new.csv").write_text("area,n,part\n3,5,=north\n1,0,south\n")
+    (folder / "fit.yaml").write_text(f"{FIT}predict: {{data: new.csv, predictive: true, totals: {{by: part}}}}\n")
+    done = sample(2, folder / "fit.yaml", "--output", folder / "out", "--set", "inference.ranks_per_chain=2")
+    assert done.returncode == 0, done.stderr
+    fitted, predicted, totals = (pd.read_csv(folder / f"out/{name}.csv") for name in ("fitted", "predicted", "totals"))
+    np.testing.assert_allclose(predicted["mean"], fitted["mean"][[2, 0]])
+    assert totals["name"].tolist() == ["'=north", "south"] and totals["y_mean"][1] == 0
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "configs").glob("*.yaml")))

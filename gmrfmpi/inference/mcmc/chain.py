@@ -9,18 +9,20 @@ import numpy as np
 from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.errors import InputError
 from gmrfmpi.inference.mcmc.moves import MOST_LEAPS, Position, move_field, move_hyperparameters
-from gmrfmpi.inference.mcmc.proposal import Proposal
+from gmrfmpi.inference.mcmc.proposal import Proposal, Proposed
 from gmrfmpi.inference.sites import Sites, approximate, own_log_weight
 from gmrfmpi.model.local import LocalModel
 from gmrfmpi.parallel.streams import Stream
 
+UNIFORMS = 6  # in a step
 NEGLIGIBLE = 10.0  # a failed proposal cuts off nothing if its log prior is this far below the chain's
 
 
 class Tuning(NamedTuple):
-    """What the warm-up has gathered: u after each step, and three sums over the present window."""
+    """What the warm-up has gathered: u after each step, each step's trial, and three sums over the present window."""
 
     history: Floats2
+    trials: Floats2  # u before, the u proposed, and the log posterior's gain
     x: Floats
     slope: Floats
     weight: Floats
@@ -54,11 +56,20 @@ class Report(NamedTuple):
     failed: bool  # a plausible θ could not be factored
 
 
+class Trial(NamedTuple):
+    """A step's move of the hyperparameters, which the warm-up learns from."""
+
+    start: Floats
+    proposed: Proposed
+    gain: float
+
+
 class Sampler:
     """Steps chains, one at a time, in two factors that they share."""
 
     def __init__(self, model: LocalModel, seed: int) -> None:
         self.model, self.seed = model, seed
+        self.trial = Trial(np.empty(0), Proposed(np.empty(0), 0.0), 0.0)
         self.gaussians = [model.new_gaussian() for _ in range(2 if model.free else 1)]
 
     def take_up(self, chain: Chain) -> None:
@@ -79,22 +90,22 @@ class Sampler:
         else:
             self.position = Position.at(model, fit, chain.v)
         self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
-        self._counters = np.arange(5 + chain.proposal.normals_needed(), dtype=np.int32)
+        self._counters = np.arange(UNIFORMS + chain.proposal.normals_needed(), dtype=np.int32)
 
-    def step(self) -> Report:
+    def step(self, heat: float = 1.0) -> Report:
         model, chain, position = self.model, self.chain, self.position
         normals = self._choices.normals(chain.steps, self._counters)
-        uniforms = [math.erfc(z / math.sqrt(2)) / 2 for z in normals[:5].tolist()]
+        uniforms = [math.erfc(z / math.sqrt(2)) / 2 for z in normals[:UNIFORMS].tolist()]
 
         hyper_chance, failed = 1.0, False
         if model.free:
-            u, correction = chain.proposal.propose(chain.u, chain.turn, normals[5:], uniforms[0])
-            spare = self.gaussians[self.gaussians[0] is position.fit.gaussian]
-            position, chance = move_hyperparameters(
-                model, position, model.team.broadcast(u), correction, uniforms[1], spare
+            proposed = model.team.broadcast(
+                chain.proposal.propose(chain.u, chain.turn, normals[UNIFORMS:], uniforms[::5], heat)
             )
-            hyper_chance = chance or 0.0
-            failed = chance is None and model.log_prior(u) > model.log_prior(chain.u) - NEGLIGIBLE
+            spare = self.gaussians[self.gaussians[0] is position.fit.gaussian]
+            position, hyper_chance, gain = move_hyperparameters(model, position, *proposed[:2], uniforms[1], spare)
+            failed = math.isnan(gain) and model.log_prior(proposed.u) > model.log_prior(chain.u) - NEGLIGIBLE
+            self.trial = Trial(chain.u, proposed, gain)
 
         # A little past a right angle, for the same reason as the proposal. Now and then the leaps are much
         # shorter, which frees a chain from a tail that is steeper than the sites.

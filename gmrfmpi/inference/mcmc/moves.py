@@ -78,14 +78,15 @@ def move_field(
 
 def move_hyperparameters(
     model: LocalModel, start: Position, u: Floats, correction: float, uniform: float, spare: Gaussian
-) -> tuple[Position, float | None]:
-    """Metropolis to u with v held. The chance is None if the factorisation fails.
+) -> tuple[Position, float, float]:
+    """Metropolis to u with v held. Also its chance, and the log posterior's gain, NaN if the factorisation fails.
 
     `correction` is log q(back) − log q(forth).
     """
     fit = approximate(model, model.hyperparameters(u), start.fit.rule, spare)
     if fit is None:
-        return start, None
+        return start, 0.0, math.nan
     end = Position.at(model, fit, start.v)
-    chance = _chance(model.team.total(end.own_log_z - start.own_log_z + end.own_log_w - start.own_log_w) + correction)
-    return end if model.team.broadcast(uniform < chance) else start, chance
+    gain = model.team.total(end.own_log_z - start.own_log_z + end.own_log_w - start.own_log_w)
+    chance = _chance(gain + correction)
+    return end if model.team.broadcast(uniform < chance) else start, chance, -math.inf if math.isnan(gain) else gain

@@ -13,8 +13,11 @@ from gmrfmpi.inference.mcmc.proposal import Proposal
 from gmrfmpi.inference.sites import Sites, derivatives
 from gmrfmpi.parallel.streams import Stream
 
-WINDOW_ENDS = (0.03, 0.08, 0.16, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window tunes only step sizes
-EXTRA_REFIT = 0.55  # of the proposal, within the longest window
+WINDOW_ENDS = (0.03, 0.08, 0.16, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window leaves the sites alone
+EXTRA_REFITS = (0.42, 0.55, 0.7)  # of the proposal, within the longest window
+HEAT = 3.0  # of the surrogate in two steps of three, so that it learns the tails
+FEWEST = 2  # hyperparameters, for a surrogate to pay
+LEARNING, MOST_LESSONS = 0.08, 2000  # it learns from the steps after this share, and from so many
 FOLLOWING, PULL = 0.3, 0.3  # for so long the proposal follows the chain, since Laplace's mode may be many sds off
 FIELD_TARGET, HYPER_TARGET = 0.85, 0.25
 LONGEST_LEAP, WIDEST_TURN = 2.1, 1.85
@@ -23,14 +26,16 @@ TRUST = 10  # the earlier proposal counts for this many draws
 
 
 def start_chain(sampler: Sampler, mode: Mode, number: int) -> Chain:
-    """A chain at twice the Laplace spread from the mode, so that R-hat can tell if chains fail to meet."""
+    """A chain at twice the Laplace spread from a mode, so that R-hat can tell if chains fail to meet."""
     model, size = sampler.model, mode.u.size
     away = 2 * mode.root @ Stream(sampler.seed, number, 2).normals(0, np.arange(size, dtype=np.int32))
-    for spread in (1.0, 0.3, 0.0):
-        if fit := conditional_mode(model, model.team.broadcast(mode.u + spread * away), mode.x, sampler.gaussians[0]):
+    modes = np.vstack([mode.u, mode.rivals])
+    home = modes[number % len(modes)]
+    for u in (home + away, home + 0.3 * away, mode.u):
+        if fit := conditional_mode(model, model.team.broadcast(u), mode.x, sampler.gaussians[0]):
             break
     assert fit, "the mode itself was factored before"
-    proposal = Proposal.fitted(mode.u, mode.root @ mode.root.T)
+    proposal = Proposal.fitted(home, mode.root @ mode.root.T, modes)
     return Chain(number, 0, fit.theta.u, np.zeros(model.layout.size), fit.rule, proposal, leap=0.5, turn=1.0)
 
 
@@ -43,21 +48,33 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
         sampler.take_up(chain)
         sites = chain.sites
         if chain.tuning is None:
-            chain.tuning = Tuning(np.zeros((steps, chain.u.size)), *map(np.zeros_like, (sites.x0, *[sites.eta0] * 2)))
-        history, x, slope, weight = chain.tuning
+            chain.tuning = Tuning(
+                *(np.zeros((steps, width)) for width in (chain.u.size, 2 * chain.u.size + 1)),
+                *map(np.zeros_like, (sites.x0, sites.eta0, sites.eta0)),
+            )
+        history, trials, x, slope, weight = chain.tuning
         for count in range(chain.steps - start + 1, end - start + 1):
-            report, rate = sampler.step(), 1 / math.sqrt(count + (3 if end < steps else 30))
+            report, rate = (
+                sampler.step(HEAT if chain.steps % 3 else 1.0),
+                1 / math.sqrt(count + (3 if end < steps else 30)),
+            )
             chain.leap = min(chain.leap * math.exp(rate * (report.field_acceptance - FIELD_TARGET)), LONGEST_LEAP)
-            chain.turn = min(chain.turn * math.exp(rate * (report.hyper_acceptance - HYPER_TARGET)), WIDEST_TURN)
+            before, proposed, gain = sampler.trial
+            if proposed.turned:
+                chain.turn = min(chain.turn * math.exp(rate * (report.hyper_acceptance - HYPER_TARGET)), WIDEST_TURN)
+            trials[chain.steps - 1] = *before, *proposed.u, gain
             history[chain.steps - 1], position = chain.u, sampler.position
             if end < steps:
                 gradient, curvature = derivatives(model, position.fit.theta, sites.eta0 + position.shift)
                 x += position.delta
                 slope += gradient
                 weight += curvature
-            if end < steps and chain.steps in (end, round(EXTRA_REFIT * steps)):
-                draws = history[chain.steps // 3 : chain.steps]
-                chain.proposal = model.team.broadcast(_refitted(chain.proposal, draws))
+            if chain.u.size and chain.steps in (end, *(round(share * steps) for share in EXTRA_REFITS)):
+                proposal = _refitted(chain.proposal, history[chain.steps // 3 : chain.steps])
+                if chain.u.size >= FEWEST and chain.steps >= FOLLOWING * steps:
+                    lessons = trials[max(round(LEARNING * steps), chain.steps - MOST_LESSONS) : chain.steps]
+                    proposal = proposal.informed(*np.split(lessons[:, :-1], 2, axis=1), lessons[:, -1])
+                chain.proposal = model.team.broadcast(proposal)
             elif chain.steps < FOLLOWING * steps:
                 chain.proposal = model.team.broadcast(_following(chain.proposal, chain.u))
             if chain.steps == steps:
@@ -80,6 +97,5 @@ def _refitted(old: Proposal, draws: Floats2) -> Proposal:
     share = len(draws) / (len(draws) + TRUST * (1 + draws.shape[1]))
     centre = share * draws.mean(axis=0) + (1 - share) * old.centre
     gaps = draws - centre
-    return Proposal.fitted(
-        centre, share * INFLATION**2 * gaps.T @ gaps / len(draws) + (1 - share) * old.root @ old.root.T
-    )
+    covariance = share * INFLATION**2 * gaps.T @ gaps / len(draws) + (1 - share) * old.root @ old.root.T
+    return Proposal.fitted(centre, covariance, old.modes)

@@ -81,6 +81,8 @@ class Cox(Events):
         counts = np.where(rows.size > 0, last - first + 1, 0)
         origin = np.repeat(np.arange(counts.size), counts)
         interval = np.arange(origin.size) + (last + 1 - counts.cumsum())[origin]
+        if interval.size and not np.ptp(interval):
+            raise InputError(f"family.cuts: none falls within the follow-up, which ends at {exits.max():.6g}.")
         at_risk = np.minimum(exits[origin], edges[interval + 1]) - np.maximum(entries[origin], edges[interval])
         events = rows.y[origin] * (interval == last[origin])
         columns, keys = (

@@ -5,13 +5,17 @@ and the cell's area inside the window as its exposure.
 """
 
 import math
+import re
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, PositiveInt
 
-from gmrfmpi.arrays import Floats2
+from gmrfmpi.arrays import Floats2, Ints2
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.frames import Content
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.model.domains import bounded
 from gmrfmpi.model.families.base import Problem
@@ -19,6 +23,7 @@ from gmrfmpi.model.families.poisson import Events
 from gmrfmpi.model.sources import FileOrTable
 from gmrfmpi.model.terms.base import Term
 from gmrfmpi.model.terms.matern import Matern
+from gmrfmpi.model.terms.walks import Rw1, Rw2
 
 USUAL_CELLS, MOST_DEFAULT_CELLS, MOST_CELLS = 10_000, 40_000, 10_000_000
 SUBCELLS = 8  # along each side of a cell, to measure its share of a polygon
@@ -41,7 +46,7 @@ class Lgcp(Events):
     def restated(self, problem: Problem) -> Problem:
         if not problem.formula.lstrip().startswith("~"):
             raise InputError("formula: a point pattern has no response. Start with ~, as in `~ 1 + elevation`.")
-        known = None if self.covariates is None else as_table(self.covariates)
+        known = None if self.covariates is None else as_table(self.covariates, "`covariates`")
         points, bounds = self._places(problem.table), self._bounds(known or problem.table)
         lattice = bounded(self.cells or self._shape(bounds, problem, known), bounds)
         if lattice.size > MOST_CELLS:
@@ -58,7 +63,8 @@ class Lgcp(Events):
         area = np.maximum(hits, 0.5 * (counts > 0)) / len(steps) * math.prod(lattice.spacing)
         centres, counts, area = centres[area > 0], counts[area > 0], area[area > 0]
         own = dict(zip((*self.coords, COUNT, AREA), (*centres.T, counts, area), strict=True))
-        table = as_table(own | (self._looked_up(known, centres, problem.formula) if known else {}))
+        table = as_table(own, "a point pattern without `covariates`")
+        table = self._with_covariates(table, known, problem) if known else table
         terms = {name: self._fitted_to(term, bounds, len(points)) for name, term in problem.terms.items()}
         note = (
             f"{len(points):,} points are counted in {len(area):,} cells of {lattice.spacing[1]:.4g} by "
@@ -95,24 +101,22 @@ class Lgcp(Events):
         count = np.clip(len(known or ()), USUAL_CELLS, MOST_DEFAULT_CELLS)
         return tuple(np.maximum(sides * np.sqrt(count / sides.prod()), 1).astype(int).tolist())
 
-    def _looked_up(self, known: Table, centres: Floats2, formula: str) -> dict[str, Any]:
-        """The covariates at the nearest known place, with numbers averaged over places that are as near."""
+    def _with_covariates(self, cells: Table, known: Table, problem: Problem) -> Table:
+        """Each is looked up when it is asked for."""
         from scipy.spatial import KDTree
 
+        for name in {COUNT, AREA} & set(known.columns) & set(re.findall(r"\w+", problem.formula)):
+            raise InputError(f"family.covariates: {name} is what a cell's own {name} is called. Rename the column.")
         places = self._places(known)
         order = np.lexsort(places.T)
-        distances, nearest = KDTree(places[order]).query(centres, [1, 2, 3, 4][: len(places)])
-        nearest, tied = order[nearest], distances <= distances[:, :1] * (1 + 1e-6)
-        taken = {*map(known.name, self.coords), COUNT, AREA}
-        wanted = f"{formula} {self.offset}".casefold()
-        columns: dict[str, Any] = {}
-        for name in (name for name in known.columns if name not in taken and name.casefold() in wanted):
-            if known.is_factor(name):
-                columns[name] = known.cells(name)[nearest[:, 0]].astype(object)
-            else:
-                values = known.numbers(name, allow_missing=True)[nearest]
-                columns[name] = np.where(tied, values, 0.0).sum(axis=1) / tied.sum(axis=1)
-        return columns
+        distances, nearest = KDTree(places[order]).query(self._places(cells), [1, 2, 3, 4][: len(places)])
+        tied = distances <= distances[:, :1] * (1 + 1e-6)
+        names = [name for name in known.columns if name not in (*map(known.name, self.coords), COUNT, AREA)]
+        codes = _used_as_labels(problem)
+        contents: list[Any] = [
+            partial(_looked_up, known, name, name.casefold() in codes, order[nearest], tied) for name in names
+        ]
+        return Table(known.source, cells.columns + names, cells.contents + contents, cells.rows, known.decimal)
 
     def _fitted_to(self, term: Term, bounds: list[tuple[float, float]], points: int) -> Term:
         """A term covers the window. A mesh is as fine as suits the number of points, not of cells."""
@@ -121,3 +125,23 @@ class Lgcp(Events):
         if isinstance(term, Matern) and not term.lattice:
             return term.sized_for(points)
         return term.model_copy(update={"bounds": bounds})
+
+
+def _used_as_labels(problem: Problem) -> set[str]:
+    names = re.findall(r"\bC\(\s*`?([^,)`]+)", problem.formula)
+    for name, term in problem.terms.items():
+        names += [] if isinstance(term, Rw1 | Rw2) else term.index or [name]
+        names += [term.replicate or "", *(term.group.index if term.group else ())]
+    return {name.strip().casefold() for name in names}
+
+
+def _looked_up(known: Table, column: str, is_label: bool, nearest: Ints2, tied: Any) -> Content:
+    """At the nearest known place, with numbers averaged over the places that are as near and have one."""
+    if is_label or known.is_factor(column):
+        known.take(nearest[:, 0]).labels(column)
+        return pd.Series(known.cells(column)[nearest[:, 0]], dtype="category")
+    values = known.numbers(column, allow_missing=True)[nearest]
+    usable = tied & ~np.isnan(values)
+    advice = "Remove such rows to use the next nearest, or narrow `window`."
+    known.take(nearest[:, 0]).require(usable.any(axis=1), column, "is missing inside the window", advice)
+    return values.mean(axis=1, where=usable)

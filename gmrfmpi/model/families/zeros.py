@@ -101,7 +101,8 @@ class Hurdle(_ExtraZeros):
     def _truncation(self, eta: Floats, rows: Observations, own: Values) -> tuple[Observations, Floats]:
         """The rows with y = 0, and the odds of that under f."""
         zeros = rows._replace(y=np.zeros(rows.y.size))
-        return zeros, 1 / np.expm1(-self.counts.log_kernel(eta, zeros, own))
+        log_chance = self.counts.log_kernel(eta, zeros, own)
+        return zeros, np.exp(log_chance) / -np.expm1(log_chance)
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         positive = self.counts.log_kernel(eta, rows, own) + np.log1p(self._truncation(eta, rows, own)[1])

@@ -34,7 +34,9 @@ class LineTerm(Term):
             raise InputError(f"{column} has only one value, so `{self.model}` has nothing to follow.")
         line, notes = self.line(column, values, fitted)
         if line.knots.size < self.fewest:
-            raise InputError(f"`{self.model}` needs at least {self.fewest} distinct values of {column}.")
+            raise InputError(f"`{self.model}` needs at least {self.fewest} knots or steps along {column}.")
+        if not table and line.knots.size != values.size:
+            raise InputError(f"its keys give it {line.knots.size:,} knots, so write `lattice: [{line.knots.size}]`.")
         return on_axis(line, table, notes) if table else Domain(line.knots.shape, axes=(line,), notes=notes)
 
     def line(self, column: str, values: Floats, fitted: Floats) -> tuple[Line, list[str]]:

@@ -127,9 +127,11 @@ class Matern(Term):
     def doubts(self, domain: Domain, medians: dict[str, float]) -> list[str]:
         mesh, reach, found = domain.mesh, medians["range"], []
         if mesh and reach < FEWEST_SIDES * mesh.side:
+            own = self.mesh and self.mesh.vertices is not None
+            how = "or leave `mesh` out" if own else f"for example with `mesh: {{nodes: {4 * mesh.masses.size}}}`"
             found.append(
                 f"its range, about {reach:.3g}, is too short for vertices that are {mesh.side:.3g} apart at the "
-                f"data. Refine it, for example with `mesh: {{nodes: {4 * mesh.masses.size}}}`."
+                f"data. Refine it, {how}."
             )
         if mesh and mesh.clearance < LEAST_CLEARANCE * reach:
             found.append(

@@ -27,6 +27,8 @@ class _Walk(CyclicTerm):
     finest: ClassVar[float]  # the least gap by default, as a share of the span: closer knots would lose accuracy
 
     def line(self, column: str, values: Floats, fitted: Floats) -> tuple[Line, list[str]]:
+        if self.step and self.knots:
+            raise InputError("give `step` or `knots`, not both.")
         if self.cyclic and self.knots:
             if not self.period or isinstance(self.knots, list):
                 raise InputError("with `cyclic`, `knots` is a number of equal steps, and needs a `period`.")
