@@ -34,10 +34,13 @@ def covariance_at_rows(component, **parameters):
     return A @ factor.solve(A.T.toarray())
 
 
+def localised(whole):
+    return LocalModel(Team(), deal(Team(), Dealer(whole, 1), 1, 1))
+
+
 def laplace(whole):
     """At three quantiles of the priors: the log posterior less the first's, and the mode of η by row."""
-    team = Team()
-    model = LocalModel(team, deal(team, Dealer(whole, 1), 1, 1))
+    model = localised(whole)
     gaussian, heights, etas = model.new_gaussian(), [], []
     for u in 0.5 * np.random.default_rng(1).standard_normal((3, len(model.free))):
         fit = conditional_mode(model, u, model.start, gaussian)

@@ -171,7 +171,7 @@ def _require_proper(model: Model, parts: list[Sparse]) -> None:
         centred = model.design.intercept is None or chosen[model.design.intercept]
         uncentring = 2 * sp.eye_array(chosen.size) - fixed.block.readout
         columns = sp.csc_array(parts[-1] if centred else parts[-1] @ uncentring)[seen]
-        return [(model.design.names[j], columns[:, [j]]) for j in np.flatnonzero(chosen)]
+        return [(f"the fixed effect {model.design.names[j]}", columns[:, [j]]) for j in np.flatnonzero(chosen)]
 
     if free:
         require_identified(free + effects(fixed.vague))

@@ -71,7 +71,10 @@ def grid(low: float, high: float) -> Floats:
 
 def correlation_parameter(setting: Setting) -> Parameter:
     """`pc` shrinks to 0 and states P(|ρ| > u); `pc_cor1` shrinks to 1 and states P(ρ > u)."""
-    parameter, free = bounded_parameter(setting, low=-1.0), grid(-34, 34)  # ρ = tanh(free / 2)
+    parameter, free = (
+        bounded_parameter(setting, low=-1.0)._replace(trades_with_sd=True),
+        grid(-34, 34),
+    )  # ρ = tanh(free / 2)
     if isinstance(setting, Prior) and setting.kind == "pc":
         threshold, above = setting.numbers
         words = f"PC with P(|rho| above {threshold:.4g}) = {above:.4g}"

@@ -37,7 +37,7 @@ def require_identified(parts: Named) -> None:
     if np.linalg.norm(Z @ direction) ** 2 < COLLINEAR:
         names = _culprits(owners, direction)
         cause = (
-            f"{listing(names)} can cancel each other in every row with a response"
+            f"{listing(names[:-1])} and {names[-1]} can cancel each other in every row with a response"
             if names[1:]
             else f"{names[0]} has a direction that neither its prior nor any row with a response constrains"
         )

@@ -10,14 +10,17 @@ from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.model.assembly import free_parameters
 from gmrfmpi.model.determinants import on_team
 from gmrfmpi.model.distribution import Share
+from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.matrices import pattern_of, slots_in
 from gmrfmpi.solver.products import Rows, weighted_gram
 
+SMALL_SD = -1.5  # as a quantile of its prior
+
 
 class Hyperparameters(NamedTuple):
-    u: Floats  # the free ones, on the prior-quantile scale
+    u: Floats  # the free ones, on the scale on which they are sampled
     free: list[float]  # and on their own
     by_owner: list[dict[str, float]]  # fixed ones too: each block's, then the family's
 
@@ -45,7 +48,7 @@ class LocalModel:
         self._laws, self._logdets = share.laws, [on_team(team, each) for each in share.determinants]
         self._settings = [{key: each.setting for key, each in own.items()} for _, own in share.parameters]
         self._places = [(owner, key) for _, owner, key, _ in free_parameters(share.parameters)]
-        self.free = {name: each for name, _, _, each in free_parameters(share.parameters)}
+        self.free = _for_sampling(free_parameters(share.parameters))
         typical = {key: each.typical for key, each in share.parameters[-1][1].items()}
         self.sites_follow = bool(free_parameters(share.parameters[-1:])) and self.family.site_scale(typical) is None
 
@@ -90,3 +93,16 @@ class LocalModel:
         layout, out = self.layout, np.empty(self.layout.entry_rows.size)
         weighted_gram(self.A, self.At, weights, layout.maps.column_at, layout.entry_rows, np.zeros(layout.size), out)
         return out
+
+
+def _for_sampling(free: list[tuple[str, int, str, Parameter]]) -> dict[str, Parameter]:
+    """An sd keeps its quantile scale where it is small, since its logarithm would have a long tail there."""
+    ridged = {owner for _, owner, _, each in free if each.trades_with_sd} & {
+        owner for _, owner, key, _ in free if key == "sd"
+    }
+    return {
+        name: each.straightened(SMALL_SD if key == "sd" else -np.inf)
+        if owner in ridged and (key == "sd" or each.trades_with_sd)
+        else each
+        for name, owner, key, each in free
+    }

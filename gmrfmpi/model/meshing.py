@@ -65,8 +65,6 @@ def triangulate(
         low, high, middle = corners.min(axis=1), corners.max(axis=1), corners.mean(axis=1)
         side = np.sqrt(abs(np.linalg.det(corners[:, 1:] - corners[:, :1])))
         beyond = np.linalg.norm(np.maximum(np.maximum(low - half, -half - high), 0.0), axis=1)
-        if mesh.nvertices >= 0.97 * nodes:
-            return centre + unit * mesh.p.T, mesh.t.T.astype(np.int64), beyond == 0
         local = stretched(np.clip(0.0, low, high) if fineness == math.inf else middle)
         room = np.maximum(tree.query(middle)[0] - side / 2, 0.0) + spacing * local / NEIGHBOURS
         forced = side > COARSEST * even * local + SPREAD * beyond
@@ -74,5 +72,8 @@ def triangulate(
         if not forced.any():
             count = int(np.clip((nodes - mesh.nvertices) // 6, 1, urgency.size // 4))
             fineness = max(np.partition(urgency, -count)[-count], 0.7 * urgency.max())
-            forced = urgency >= fineness
+            forced = (urgency >= fineness) & (urgency > 0)
+            after = mesh.nvertices + 1.5 * np.count_nonzero(forced)  # far more than asked for, if many are tied
+            if not forced.any() or mesh.nvertices * after >= (0.97 * nodes) ** 2:
+                return centre + unit * mesh.p.T, mesh.t.T.astype(np.int64), beyond == 0
         mesh = mesh.refined(np.flatnonzero(forced))

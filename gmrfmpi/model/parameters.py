@@ -11,6 +11,7 @@ from scipy import special
 
 from gmrfmpi.arrays import Floats2
 from gmrfmpi.model.priors import Prior, Setting
+from gmrfmpi.model.warps import Warp
 
 EDGE = 1e-15  # a bounded parameter is kept this far from its ends, where the model has reached its limit
 
@@ -28,6 +29,8 @@ class Parameter(NamedTuple):
     high: float = math.inf
     table: Floats2 | None = None  # u, and the free value there, for a prior whose quantiles have no closed form
     rival: float | None = None  # where a second mode may lie
+    trades_with_sd: bool = False  # the two make a ridge
+    warp: Warp | None = None  # from the scale on which it is sampled, if that is not u
     log_kept: float = 0.0  # the log probability that the prior keeps, if it is cut off above
     unit: float = 1.0  # of a parameter on the whole line
     words: str | None = None  # the prior, where `setting` does not say it
@@ -40,7 +43,14 @@ class Parameter(NamedTuple):
         words = f"{self}, cut off at {self.value(u):.4g}" if u < 8 else self.words
         return self._replace(log_kept=special.log_ndtr(u), words=words)
 
+    def straightened(self, start: float) -> "Parameter":
+        """On a scale that is its free one, from the quantile `start` on."""
+        if self.setting == Prior("flat"):
+            return self
+        return self._replace(warp=Warp.following(lambda u: self.free(self.value(u)), start))
+
     def value(self, u: float) -> float:
+        u = self.warp.at(u)[0] if self.warp else u
         u = special.ndtri_exp(special.log_ndtr(u) + self.log_kept) if self.log_kept else u
         if self.high == math.inf:
             return self._standard(u) if self.low == -math.inf else self.low + self._standard(u)
@@ -83,7 +93,8 @@ class Parameter(NamedTuple):
         return self.typical * np.exp(u)  # a flat prior has no quantiles, so u is a logarithm
 
     def log_prior(self, u: float) -> float:
-        return u if self.setting == Prior("flat") else -u * u / 2
+        u, slope = self.warp.at(u) if self.warp else (u, 1.0)
+        return u if self.setting == Prior("flat") else math.log(slope) - u * u / 2
 
     @np.errstate(all="ignore")  # the search starts far out in both tails
     def coordinate(self, value: float) -> float:

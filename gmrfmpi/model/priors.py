@@ -42,6 +42,8 @@ class Prior:
             threshold, above = self.numbers
             name, side = self.kind.replace("pc", "PC").replace("_", " "), "above" if above <= 0.5 else "below"
             return f"{name} with P({side} {threshold:.4g}) = {min(above, 1 - above):.4g}"
+        if self.kind == "pc_rate":
+            return f"PC with rate {self.numbers[0]:.4g}"
         named = ", ".join(
             f"{name} {number:.4g}" for name, number in zip(ARGUMENTS.get(self.kind, ()), self.numbers, strict=True)
         )

@@ -59,7 +59,10 @@ class Fit:
         `predictive` and `totals`.
         """
         request, placed = self._placed(data, keys)
-        return predict(self.posterior, request, placed, seed).tables["totals" if request.totals else "predicted"]
+        tables = predict(self.posterior, request, placed, seed).tables
+        if request.totals:
+            return tables["totals"]
+        return tables["predicted"].set_axis(data.index) if isinstance(data, pd.DataFrame) else tables["predicted"]
 
     def sample(
         self,
@@ -79,6 +82,8 @@ class Fit:
             raise InputError(f"draws must be a whole number, 1 or more, not {draws!r}.")
         if scale not in get_args(Scale):
             raise InputError(f"scale must be one of {', '.join(get_args(Scale))}, not {scale!r}.")
+        for key in keys.keys() - {"grid", "at", "without"}:
+            raise InputError(f"{key}: draws take only `grid`, `at` and `without`. Summaries come from `fit.predict`.")
         joint, terms = JointDraws(self.posterior, draws, seed), self.posterior.terms
         if data is None and not keys:
             return joint.scalars | {name: each.reshape(-1, *terms[name].shape) for name, each in joint.levels.items()}

@@ -36,7 +36,7 @@ class Request(Settings):
     thresholds: Annotated[list[float], BeforeValidator(listed)] = Field(default_factory=list)
     link_thresholds: Annotated[list[float], BeforeValidator(listed)] = Field(default_factory=list)
     predictive: bool = False
-    totals: Totals | None = None
+    totals: Annotated[Totals, BeforeValidator(lambda given: {} if given is True else given)] | None = None
     draws: NonNegativeInt = 0
 
     @model_validator(mode="before")

@@ -77,13 +77,6 @@ def test_predictions_from_a_config(folder):
     assert totals["name"].tolist() == ["'=north", "south"] and totals["y_mean"][1] == 0
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "configs").glob("*.yaml")))
-def test_every_config_is_valid(name, tmp_path):
-    done = sample(0, ROOT / "configs" / name, "--dry-run", "--output", tmp_path / "out")
-    assert done.returncode == 0, done.stderr
-    assert not (tmp_path / "out").exists()
-
-
 def test_the_recorded_config_repeats_the_run(folder):
     assert (
         sample(

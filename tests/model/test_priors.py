@@ -33,6 +33,16 @@ def test_quantiles(kind, written, cdf):
     assert TypeAdapter(kind).validate_python(parameter.setting.written()) == parameter.setting
 
 
+@pytest.mark.parametrize("start", [-np.inf, -1.5])
+def test_a_straightened_scale_keeps_the_prior(start):
+    parameter = Parameter(TypeAdapter(Sd).validate_python({"exponential": 3}), 1.0).straightened(start)
+    for w in np.arange(-12.03, 5, 0.37):
+        slope = (parameter.value(w + 1e-6) - parameter.value(w - 1e-6)) / 2e-6
+        density = stats.expon(scale=1 / 3).pdf(parameter.value(w)) * slope * np.sqrt(2 * np.pi)
+        assert parameter.log_prior(w) == pytest.approx(np.log(density), abs=1e-5)
+    assert np.ptp(np.diff(np.log([parameter.value(w) for w in (-1, 0, 1, 2)]))) < 0.01
+
+
 def test_flat_is_flat_in_the_parameter():
     parameter = Parameter(TypeAdapter(Sd).validate_python("flat"), 3.0)
     densities = [np.exp(parameter.log_prior(u)) / (parameter.value(u + 1e-6) - parameter.value(u - 1e-6)) for u in U]

@@ -16,8 +16,12 @@ WALK, FLAT = {"model": "rw2", "index": "year"}, {"slopes": "flat"}
     ("formula", "terms", "message"),
     [
         ("y ~ x + year", {"trend": WALK}, "the term trend.* year can cancel"),
-        ("y ~ x", {"a": WALK, "b": WALK}, "the term a, the term b can cancel"),
-        ("y ~ 1", {"a": {"model": "besag", "sum_to_zero": False} | ON_GRID}, "the term a, Intercept can cancel"),
+        ("y ~ x", {"a": WALK, "b": WALK}, "the term a and the term b can cancel"),
+        (
+            "y ~ 1",
+            {"a": {"model": "besag", "sum_to_zero": False} | ON_GRID},
+            "the term a and the fixed effect Intercept can cancel",
+        ),
         ("y ~ C(time)", {"a": {"model": "seasonal", "index": "time", "period": 2}}, "the term a"),
         ("y ~ 1", {"a": WALK | {"replicate": "year"}}, "the term a"),
     ],

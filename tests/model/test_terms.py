@@ -60,7 +60,9 @@ def check(names, comm=None):
         mean = np.concatenate([case.mean(*own) if case.mean else np.zeros(case.rows.shape[1]) for case, own in pairs])
         covariance = rows @ prior @ rows.T + X @ np.diag([25, 4]) @ X.T + fit.theta.family["sd"] ** 2 * np.eye(ROWS)
         residuals = contrasts.T @ (DATA["y"] - X @ [1, -0.5] - rows @ mean)
-        exact = stats.multivariate_normal(cov=contrasts.T @ covariance @ contrasts).logpdf(residuals) - u @ u / 2
+        exact = stats.multivariate_normal(cov=contrasts.T @ covariance @ contrasts).logpdf(residuals) + model.log_prior(
+            u
+        )
         drawn = Position.at(model, fit, rng.standard_normal(whole.starts[-1])[model.layout.nodes] * model.layout.owned)
         gaps += [log_posterior(model, fit) - exact, team.total(drawn.own_log_z + drawn.own_log_w) - exact]
         x = model.layout.gather(drawn.x)

@@ -55,6 +55,13 @@ CASES = {
     "scotland_bym2": scotland("connected"),
     "scotland_islands_bym2": scotland("islands"),
     "scotland_3comp_bym2": scotland("3_comp"),
+    "tokyo_rw2": (
+        "tokyo/tokyo.csv",
+        "y ~ 1",
+        {"name": "binomial", "trials": "n"},
+        WIDE,
+        {"model": "rw2", "index": "time", "cyclic": True, "sd": PC},
+    ),
     "nyc_bym2": (
         "nyc/nyc.csv",
         "events ~ 1",
@@ -70,7 +77,7 @@ OUR_NAMES = {
     "RACE2": "C(RACE)[T.2]",
     "RACE3": "C(RACE)[T.3]",
 }
-DRAWS = {"ohio_iid": 10_000, "nyc_bym2": 3500}  # per chain, for an ESS of 4,000 or more
+DRAWS = {"ohio_iid": 10_000, "nyc_bym2": 3500, "tokyo_rw2": 5000}  # per chain, for an ESS of 4,000 or more
 
 
 def fit_case(shared, case, comm=None, seed=1, **inference):
@@ -160,6 +167,42 @@ def test_on_one_rank(shared, case):
 @pytest.mark.parametrize("case", CASES)
 def test_with_each_chain_split(shared, case, ranks):
     print(on_ranks(ranks, compare, str(shared), case))
+
+
+def loaloa_gaps(comm, shared, nodes, draws):
+    """The worst mean gap in sds and the worst sd gap, from the continuous field that a mesh approximates."""
+    priors = {"sd": {"pc": {"above": 3, "probability": 0.05}}, "range": {"pc": {"below": 0.3, "probability": 0.05}}}
+    fit = gm.fit(
+        "NO_INF ~ 1",
+        Path(shared, "data/loaloa/loaloa.csv"),
+        {"name": "binomial", "trials": "NO_EXAM"},
+        priors=WIDE,
+        terms={"b": {"model": "matern", "coords": ["LONGITUDE", "LATITUDE"], "mesh": {"nodes": nodes}} | priors},
+        inference={"draws": draws, "tracked": 20, "ranks_per_chain": comm and comm.size},
+        seed=1,
+        comm=comm,
+        progress=False,
+    )
+    if not fit:
+        return None
+    reference = pd.read_csv(Path(shared, "reference/loaloa_matern/second_method.csv"))
+    scalars = fit.summary().loc[["Intercept", "b_sd", "b_range"], ["mean", "sd"]]
+    means, sds = np.vstack([scalars, fit.fitted[["eta_mean", "eta_sd"]]]).T
+    gaps = (abs(means - reference["mean"]) / reference["sd"]).max(), abs(sds / reference["sd"] - 1).max()
+    print(f"loaloa_matern, {fit.run['notes'][0]} mean gap {gaps[0]:.3f} sd, sd gap {gaps[1]:.1%}")
+    assert gaps[0] <= 0.2 and gaps[1] <= 0.15 and fit.problems == []
+    return gaps
+
+
+@pytest.mark.slow
+def test_loaloa_comes_closer_on_a_finer_mesh(shared):
+    default, finer = (loaloa_gaps(None, shared, nodes, 2500) for nodes in (None, 16_000))
+    assert finer[0] < default[0] and finer[1] < default[1]
+
+
+@pytest.mark.slow
+def test_loaloa_with_each_chain_split(shared):
+    print(on_ranks(3, loaloa_gaps, str(shared), None, 1000))
 
 
 def test_a_planted_bias_is_caught(shared, monkeypatch):

@@ -15,6 +15,7 @@ from gmrfmpi.inference.sites import Approximation, approximate, own_log_weight, 
 from gmrfmpi.model.local import LocalModel
 
 MOST_LEAPS = 64
+SWAMPING = 1e12  # where parts of the log posterior change by more, as for a vanishing sd, their sum is mere rounding
 
 
 class Position(NamedTuple):
@@ -87,6 +88,10 @@ def move_hyperparameters(
     if fit is None:
         return start, 0.0, math.nan
     end = Position.at(model, fit, start.v)
-    gain = model.team.total(end.own_log_z - start.own_log_z + end.own_log_w - start.own_log_w)
+    changes = end.own_log_z - start.own_log_z, end.own_log_w - start.own_log_w
+    gain = sum(changes)
+    if max(abs(changes[1]), abs(fit.log_scale - start.fit.log_scale)) > SWAMPING:
+        gain = -math.inf
+    gain = model.team.total(gain)
     chance = _chance(gain + correction)
     return end if model.team.broadcast(uniform < chance) else start, chance, -math.inf if math.isnan(gain) else gain

@@ -16,7 +16,7 @@ from gmrfmpi.parallel.streams import Stream
 WINDOW_ENDS = (0.03, 0.08, 0.16, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window leaves the sites alone
 EXTRA_REFITS = (0.42, 0.55, 0.7)  # of the proposal, within the longest window
 HEAT = 3.0  # of the surrogate in two steps of three, so that it learns the tails
-FEWEST = 2  # hyperparameters, for a surrogate to pay
+FEWEST, MOST = 2, 16  # hyperparameters, for a surrogate to pay
 LEARNING, MOST_LESSONS = 0.08, 2000  # it learns from the steps after this share, and from so many
 FOLLOWING, PULL = 0.3, 0.3  # for so long the proposal follows the chain, since Laplace's mode may be many sds off
 FIELD_TARGET, HYPER_TARGET = 0.85, 0.25
@@ -52,12 +52,10 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 *(np.zeros((steps, width)) for width in (chain.u.size, 2 * chain.u.size + 1)),
                 *map(np.zeros_like, (sites.x0, sites.eta0, sites.eta0)),
             )
-        history, trials, x, slope, weight = chain.tuning
+        history, trials, x, slope, weight = tuning = chain.tuning
         for count in range(chain.steps - start + 1, end - start + 1):
-            report, rate = (
-                sampler.step(HEAT if chain.steps % 3 else 1.0),
-                1 / math.sqrt(count + (3 if end < steps else 30)),
-            )
+            report = sampler.step(HEAT if chain.steps % 3 else 1.0)
+            rate = 1 / math.sqrt(count + (3 if end < steps else 30))
             chain.leap = min(chain.leap * math.exp(rate * (report.field_acceptance - FIELD_TARGET)), LONGEST_LEAP)
             before, proposed, gain = sampler.trial
             if proposed.turned:
@@ -70,11 +68,7 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 slope += gradient
                 weight += curvature
             if chain.u.size and chain.steps in (end, *(round(share * steps) for share in EXTRA_REFITS)):
-                proposal = _refitted(chain.proposal, history[chain.steps // 3 : chain.steps])
-                if chain.u.size >= FEWEST and chain.steps >= FOLLOWING * steps:
-                    lessons = trials[max(round(LEARNING * steps), chain.steps - MOST_LESSONS) : chain.steps]
-                    proposal = proposal.informed(*np.split(lessons[:, :-1], 2, axis=1), lessons[:, -1])
-                chain.proposal = model.team.broadcast(proposal)
+                chain.proposal = model.team.broadcast(_taught(chain.proposal, tuning, chain.steps))
             elif chain.steps < FOLLOWING * steps:
                 chain.proposal = model.team.broadcast(_following(chain.proposal, chain.u))
             if chain.steps == steps:
@@ -91,6 +85,14 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
 def _following(old: Proposal, u: Floats) -> Proposal:
     """More gently with more hyperparameters, where a centre made of a few draws would be far from the true one."""
     return old._replace(centre=old.centre + PULL / max(u.size, 1) ** 2 * (u - old.centre))
+
+
+def _taught(old: Proposal, tuning: Tuning, done: int) -> Proposal:
+    proposal, steps, size = _refitted(old, tuning.history[done // 3 : done]), *tuning.history.shape
+    if not FEWEST <= size <= MOST or done < FOLLOWING * steps:
+        return proposal
+    lessons = tuning.trials[max(round(LEARNING * steps), done - MOST_LESSONS) : done]
+    return proposal.informed(lessons[:, :size], lessons[:, size:-1], lessons[:, -1])
 
 
 def _refitted(old: Proposal, draws: Floats2) -> Proposal:

@@ -3,7 +3,7 @@
 `zeroinflated`: P(y) = p 1[y = 0] + (1 − p) f(y). `hurdle`: P(0) = p, and otherwise P(y) = (1 − p) f(y) / (1 − f(0)).
 """
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
@@ -24,6 +24,13 @@ AnyCounts = Annotated[Poisson | NegativeBinomial | Binomial, Field(discriminator
 class _ExtraZeros(Family):
     counts: AnyCounts = Field(default_factory=Poisson)
     probability: Share = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_of_counts(cls, given: Any) -> Any:
+        for key in {"exposure", "trials", "link", "size"} & set(given if isinstance(given, dict) else ()):
+            raise ValueError(f"`{key}` goes inside `counts`, as in counts: {{name: poisson, exposure: E}}")
+        return given
 
     @model_validator(mode="after")
     def _one_offset(self) -> Self:

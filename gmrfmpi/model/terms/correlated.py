@@ -118,8 +118,8 @@ class Correlated(Term):
         if effects.size != self.count:
             raise InputError(f"`{self.model}` has {self.count} effects, but {self.effect} has {effects.size:,} values.")
         meanings = effects.graph.ids.tolist() if effects.graph else self.weights or ()
-        names = [f"{k + 1} is {each:{'' if isinstance(each, str) else 'g'}}" for k, each in enumerate(meanings)]
-        effects.notes.extend([f"effect {listing(names)}."] if self.count > 1 else [])
+        names = [each if isinstance(each, str) else "the intercept" for each in meanings]
+        effects.notes.extend([f"its effects, counted from 1, are for {listing(names)}."] if self.count > 1 else [])
         return on_labels(table, self.column(name)).repeated_over(effects)
 
     def totals(self, domain: Domain) -> Sparse:

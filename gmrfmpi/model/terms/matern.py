@@ -98,7 +98,7 @@ class Matern(Term):
             else (domain.mesh.extent, domain.mesh.dimensions)
         )
         reach = Parameter(self.range or Prior("pc", (width / 20, 0.95)), typical=width / 5, pc_power=-dimensions / 2)
-        reach = reach._replace(rival=width / 100)  # so short a range acts as noise, which the data may prefer
+        reach = reach._replace(trades_with_sd=True, rival=width / 100)  # so short a range acts as noise
         reach = reach if self._reflects(domain) else reach.cut_off(LONGEST * width)
         return {**super().parameters(domain, scale), "range": reach}
 
