@@ -22,11 +22,15 @@ def uk_drivers(data: Path) -> Arguments:
     return model("sqrt(y) ~ belt", data / "uk_drivers/drivers.csv", "gaussian", **terms)
 
 
-def _leuk(family: str) -> Callable[[Path], Arguments]:
-    space = {"model": "matern", "coords": ["xcoord", "ycoord"]}
-    return lambda data: model(
-        "time ~ age + sex + wbc + tpi", data / "leuk/leuk.csv", {"name": family, "event": "cens"}, space=space
-    )
+def _leuk(family: str, points: bool = False) -> Callable[[Path], Arguments]:
+    def arguments(data: Path) -> Arguments:
+        areas = {"model": "besag", "index": "district", "graph": data / "leuk/leuk.graph"}
+        space = {"model": "matern", "coords": ["xcoord", "ycoord"]} if points else areas
+        return model(
+            "time ~ age + sex + wbc + tpi", data / "leuk/leuk.csv", {"name": family, "event": "cens"}, space=space
+        )
+
+    return arguments
 
 
 def bei(data: Path) -> Arguments:
@@ -91,6 +95,7 @@ CASES: dict[str, tuple[Callable[[Path], Arguments], float]] = {
     "uk_drivers": (uk_drivers, 120),
     "leuk_weibull": (_leuk("weibull"), 120),
     "leuk_cox": (_leuk("cox"), 120),
+    "leuk_cox_points": (_leuk("cox", points=True), 120),
     "bei": (bei, 120),
     "gambia": (gambia, 120),
     "nyc_2095": (nyc_2095, 120),
