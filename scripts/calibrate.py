@@ -130,7 +130,7 @@ def survival(name, variant, rng, eta):
 
 
 def cox(rng, eta):
-    (sd, prior), edges = lognormal(rng, 0.5), np.array([0, 0.2, 0.5, 1.0, 2.0])
+    (sd, prior), edges = lognormal(rng, 0.5), np.array([0, 0.02, 0.3, 1.0, 2.0])
     baseline = sd * normal(rng, walk(np.arange(4.0), 1))
     cumulative = np.append(0, np.cumsum(np.exp(baseline) * np.diff(edges)))
     time = np.interp(rng.exponential(np.exp(-eta)), cumulative, edges)
