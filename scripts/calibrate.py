@@ -122,6 +122,7 @@ def survival(name, variant, rng, eta):
     entry, rate = rng.uniform(0, 0.3, eta.size), np.exp(eta * shape**variant)
     time, (first, second) = (entry**shape + rng.exponential(1 / rate)) ** (1 / shape), entry + np.c_[[0.4, 1.5]]
     event = np.select([time > second, np.arange(eta.size) < 30, time < first], [0, 1, 2], 3)
+    event[0], second[0] = 0, entry[0]  # one leaves at once: with no code 0, a 2 might be meant as a death
     columns = {"y": np.choose(event, [second, time, first, first]), "event": event, "entry": entry, "upper": second}
     family = {"name": name, "event": "event", "entry": "entry", "upper": "upper"}
     if prior is None:

@@ -20,7 +20,9 @@ SPREAD = 0.5  # beyond the region, what a triangle's side gains for each unit of
 
 
 def default_nodes(locations: int) -> int:
-    return int(np.clip(300 * math.sqrt(locations), 3000, 300_000))
+    """Few locations get more each, since they tend to lie in clusters, and cost little."""
+    root = math.sqrt(locations)
+    return int(np.clip(max(300 * root, min(600 * root, 8000)), 3000, 300_000))
 
 
 def region_of(points: Floats2) -> Floats2:
