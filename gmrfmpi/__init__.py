@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gmrfmpi.errors import InputError, StoppedEarly
     from gmrfmpi.field.gmrf import GMRF
+    from gmrfmpi.results.comparison import compare
     from gmrfmpi.results.fit import Fit, load
     from gmrfmpi.run.fitting import fit
     from gmrfmpi.solver.cholesky import Cholesky, cholesky
 
 __version__ = "0.1.0"
-__all__ = ["GMRF", "Cholesky", "Fit", "InputError", "StoppedEarly", "cholesky", "fit", "load"]
+__all__ = ["GMRF", "Cholesky", "Fit", "InputError", "StoppedEarly", "cholesky", "compare", "fit", "load"]
 
 _HOMES = {
     "GMRF": "field.gmrf",
@@ -23,6 +24,7 @@ _HOMES = {
     "InputError": "errors",
     "StoppedEarly": "errors",
     "cholesky": "solver.cholesky",
+    "compare": "results.comparison",
     "fit": "run.fitting",
     "load": "results.fit",
 }

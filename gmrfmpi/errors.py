@@ -6,7 +6,7 @@ class InputError(ValueError):
 
 
 class UntrustedFitWarning(UserWarning):
-    """The chains did not converge, or part of the posterior was out of reach."""
+    """The chains did not converge, an approximation failed its check, or part of the posterior was out of reach."""
 
 
 class StoppedEarly(Exception):

@@ -44,6 +44,6 @@ def laplace(whole):
     gaussian, heights, etas = model.new_gaussian(), [], []
     for u in 0.5 * np.random.default_rng(1).standard_normal((3, len(model.free))):
         fit = conditional_mode(model, u, model.start, gaussian)
-        heights.append(log_posterior(model, fit))
+        heights.append(log_posterior(fit))
         etas.append(whole.A @ model.layout.gather(fit.sites.x0 + gaussian.unwhiten(fit.centre.copy())))
     return np.subtract(heights, heights[0]), np.array(etas)[:, : whole.observed.size]

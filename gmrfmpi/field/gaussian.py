@@ -6,17 +6,45 @@ Where there is a border, T draws the border first, with precision I + Σ Bᵦᵀ
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Floats, Floats2
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
 from gmrfmpi.field.conditions import LocalConditions
-from gmrfmpi.field.low_rank import add_dots, add_grams, condition, quadratic_form, subtract_combination
+from gmrfmpi.field.low_rank import add_dots, add_grams, condition, quadratic_form, subtract_combination, subtract_forms
 from gmrfmpi.solver.factor import Factor, Vectors
+from gmrfmpi.solver.fronts import ranges
 from gmrfmpi.solver.layout import Layout
+from gmrfmpi.solver.products import Rows
 
 IMPROPER = 1e-12  # a direction that keeps less than this share of its pin's precision is flat
+
+
+class LowRank(NamedTuple):
+    """The covariance less the factored precision's inverse: −VᵀM⁻¹V in each cluster, and a change for the border."""
+
+    segments: Ints
+    V: Floats2
+    inverses: Floats3
+    after: Floats2
+    before: Floats2
+
+    def change(self, rows: Rows | None) -> Floats | float:
+        """In the variance of each row, which lies in one cluster and the border; or of each node."""
+        if not self.V.size:
+            return 0.0
+        clusters, matrix = np.zeros(self.V.shape[1], np.int64), rows and rows.matrix(self.V.shape[1])
+        if len(self.inverses) > 1:
+            start, stop, cluster = self.segments.reshape(-1, 3).T
+            clusters[ranges(start.copy(), stop.copy())] = np.repeat(cluster, stop - start)
+        V, after, before = (each.T if matrix is None else matrix @ each.T for each in (self.V, self.after, self.before))
+        if rows:
+            clusters = np.maximum.reduceat(np.append(clusters[rows.columns], 0), rows.starts[:-1])
+        change = (after**2 - before**2).sum(axis=1)
+        subtract_forms(self.inverses, clusters, np.ascontiguousarray(V), change)
+        return change
 
 
 class Gaussian:
@@ -128,18 +156,14 @@ class Gaussian:
         add_dots(self._basis, self._conditions.segments, v, dots)
         return float(v @ v) - quadratic_form(self._exact_inverse, self.team.sum(dots)) * self.team.is_root
 
-    def variances(self) -> Floats:
-        """Marginal variances at the nodes that this rank owns."""
-        variances = self.layout.diagonal(self.factor.selected_inverse())
+    def low_rank(self) -> "LowRank":
+        V, border = self._basis, self._border_units()
         if self._colours:
-            V = self.factor.backward(self._basis * self._outside_border())
-            for start, stop, cluster in self._conditions.segments.reshape(-1, 3):
-                variances[start:stop] -= (V[:, start:stop] * (self._inverse[cluster] @ V[:, start:stop])).sum(axis=0)
-        if self._conditions.border_size:
-            variances += (
-                self.unwhiten(self._border_units()) ** 2 - self.factor.backward(self._border_units()) ** 2
-            ).sum(axis=0)
-        return np.maximum(variances, 0.0)
+            V = self.factor.backward(V * self._outside_border())
+        after, before = (
+            (self.unwhiten(border.copy()), self.factor.backward(border)) if len(border) else (border, border)
+        )
+        return LowRank(self._conditions.segments, V, self._inverse.copy(), after, before)
 
     def _outside_border(self) -> Floats:
         return 1.0 - self._border_units().sum(axis=0)

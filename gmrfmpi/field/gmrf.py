@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gmrfmpi.arrays import Floats2
 from gmrfmpi.errors import InputError
+from gmrfmpi.field.covariance import Covariance
 from gmrfmpi.field.share import Definition, FieldShare
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.streams import checked_seed
@@ -92,7 +93,9 @@ class GMRF:
 
     def variances(self, gather: bool = True) -> Any:
         """Marginal variances, given the constraints."""
-        found = self._crew.map(lambda own: own.layout.hand_back(own.gaussian.variances(), gather), self._shares)
+        found = self._crew.map(
+            lambda own: own.layout.hand_back(Covariance(own.gaussian).of_nodes(), gather), self._shares
+        )
         return of_process(found, gather)
 
     def logpdf(self, x: ArrayLike | None) -> Any:

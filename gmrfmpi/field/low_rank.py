@@ -47,6 +47,13 @@ def quadratic_form(matrices: Floats3, dots: Floats2) -> float:
     return total
 
 
+@kernel
+def subtract_forms(matrices: Floats3, clusters: Ints, vectors: Floats2, out: Floats) -> None:
+    for i in range(out.size):
+        for k in range(vectors.shape[1]):
+            out[i] -= vectors[i, k] * _dot(matrices[clusters[i], k], vectors[i], 0, vectors.shape[1])
+
+
 @inner
 def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
     total = 0.0

@@ -43,18 +43,31 @@ class Sites(NamedTuple):
 
     @classmethod
     def matching(cls, model: LocalModel, theta: Hyperparameters, x0: Floats, slope: Floats, weight: Floats) -> "Sites":
-        """Those that have this g and W at θ."""
+        """Those that have this g and W at θ. A rule for Gaussian data stays exact."""
+        if model.sites_follow and model.family.is_gaussian:
+            return cls.tangent(model, theta, x0)
         if model.sites_follow:
+            model = model.at(theta)
             gradient, stiffness = derivatives(model, theta, model.predictor(x0), stiff=True)
             stiffness = np.maximum(stiffness, weight / MOST_FOLLOWED) + 1e-300
             slope, weight = np.where(stiffness > 1e-200, (slope - gradient) / stiffness, 0.0), weight / stiffness
         return cls.at(model, x0, slope, weight)
 
+    @classmethod
+    def fixed(cls, model: LocalModel, theta: Hyperparameters, x0: Floats, slope: Floats, weight: Floats) -> "Sites":
+        """For this θ alone, with the site scale already in g and W."""
+        model, scale = model.at(theta), model.site_scale(theta)
+        return cls(x0, model.predictor(x0), slope / scale, weight / scale, x0, x0)._summed(model)
+
     def given(self, model: LocalModel, theta: Hyperparameters) -> "Sites":
-        if not model.sites_follow:
+        """`model` is at θ."""
+        if not model.sites_follow or self.gram.size:
             return self
-        gradient, stiffness = derivatives(model, theta, self.eta0, stiff=True)
-        return self._replace(slope=gradient + self.slope * stiffness, weight=self.weight * stiffness)._summed(model)
+        eta0 = model.predictor(self.x0) if model.rows_move else self.eta0
+        gradient, stiffness = derivatives(model, theta, eta0, stiff=True)
+        return self._replace(
+            eta0=eta0, slope=gradient + self.slope * stiffness, weight=self.weight * stiffness
+        )._summed(model)
 
     def _summed(self, model: LocalModel) -> "Sites":
         return self._replace(pull=model.At.times(self.slope), gram=model.gram(self.weight))
@@ -69,6 +82,7 @@ def derivatives(model: LocalModel, theta: Hyperparameters, eta: Floats, stiff: b
 class Approximation(NamedTuple):
     """x = x₀ + gaussian.unwhiten(centre + v), with v standard normal, given θ and the sites."""
 
+    model: LocalModel  # at θ
     theta: Hyperparameters
     rule: Sites
     sites: Sites  # at θ
@@ -84,37 +98,45 @@ def approximate(model: LocalModel, theta: Hyperparameters, rule: Sites, gaussian
     shared = model.team.broadcast(model.log_prior(theta.u) + model.log_normaliser(theta))
     if not math.isfinite(shared):
         return None
+    model = model.at(theta)
     prior, scale, sites = model.precision(theta), model.site_scale(theta), rule.given(model, theta)
     if not gaussian.update(prior + (sites.gram if scale == 1 else scale * sites.gram)):
         return None
     centre = gaussian.whiten(model.pull - model.layout.times(prior, sites.x0) + scale * sites.pull)
-    return Approximation(theta, rule, sites, scale, gaussian, centre, prior, shared - gaussian.logdet / 2)
+    return Approximation(model, theta, rule, sites, scale, gaussian, centre, prior, shared - gaussian.logdet / 2)
 
 
-def own_log_z(model: LocalModel, fit: Approximation, x: Floats, shift: Floats, own_squares: float) -> float:
+def recentred(fit: Approximation, x0: Floats, slope: Floats) -> Approximation:
+    """With another anchor and other slopes, which need no new factor. They include the site scale."""
+    model, pull = fit.model, fit.model.At.times(slope)
+    sites = fit.sites._replace(x0=x0, eta0=model.predictor(x0), slope=slope / fit.scale, pull=pull / fit.scale)
+    return fit._replace(sites=sites, centre=fit.gaussian.whiten(model.pull - model.layout.times(fit.prior, x0) + pull))
+
+
+def own_log_z(fit: Approximation, x: Floats, shift: Floats, own_squares: float) -> float:
     """This rank's part of log(π(θ) ∫ p(x | θ) sites(x) dx), from the integrand at any x.
 
     `own_squares` is its part of x's squared distance from the Gaussian's mean, in the Gaussian's metric. With
     x a draw or the mode, every term is of modest size. At the anchor they would cancel badly for a tiny sd.
     """
-    prior = float((model.pull - model.layout.times(fit.prior, x) / 2) @ x)
-    return prior + _own_log_sites(fit, shift) + own_squares / 2 + fit.log_scale * model.team.is_root
+    prior = float((fit.model.pull - fit.model.layout.times(fit.prior, x) / 2) @ x)
+    return prior + own_log_sites(fit, shift) + own_squares / 2 + fit.log_scale * fit.model.team.is_root
 
 
-def _own_log_sites(fit: Approximation, shift: Floats) -> float:
+def own_log_sites(fit: Approximation, shift: Floats) -> float:
     return fit.scale * float(shift @ fit.sites.slope - (shift * fit.sites.weight) @ shift / 2)
 
 
-def own_log_weight(model: LocalModel, fit: Approximation, shift: Floats) -> float:
+def own_log_weight(fit: Approximation, shift: Floats) -> float:
     """This rank's part of log w, the true likelihood over the sites, at η = η₀ + shift."""
-    true = model.family.log_kernel(fit.sites.eta0 + shift, model.rows, fit.theta.family).sum()
-    return true - _own_log_sites(fit, shift)
+    true = fit.model.family.log_kernel(fit.sites.eta0 + shift, fit.model.rows, fit.theta.family).sum()
+    return true - own_log_sites(fit, shift)
 
 
-def weight_gradient(model: LocalModel, fit: Approximation, shift: Floats) -> Floats:
+def weight_gradient(fit: Approximation, shift: Floats) -> Floats:
     """The gradient of log w in η."""
     sites = fit.sites
-    gradient = model.family.gradient(sites.eta0 + shift, model.rows, fit.theta.family)
+    gradient = fit.model.family.gradient(sites.eta0 + shift, fit.model.rows, fit.theta.family)
     gap = sites.weight * shift
     gap -= sites.slope
     return np.add(gradient, gap if fit.scale == 1 else fit.scale * gap, out=gap)

@@ -69,6 +69,12 @@ class Model:
     def hyperparameter_names(self) -> list[str]:
         return [name for name, *_ in free_parameters(self.parameters)]
 
+    @property
+    def is_proper(self) -> bool:
+        """Whether every prior is."""
+        flat = any(each.setting == Prior("flat") for *_, each in free_parameters(self.parameters))
+        return not (flat or self.fixed.flat.any() or any(block.flat.shape[0] for block in self.blocks))
+
     def priors(self) -> dict[str, str]:
         """Every prior, in words."""
         named = {f"{prefix}_{key}": str(each) for prefix, own in self.parameters for key, each in own.items()}

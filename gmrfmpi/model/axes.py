@@ -17,6 +17,7 @@ from gmrfmpi.inputs.links import numbered
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.model.sphere import Projection
+from gmrfmpi.model.state_space import CODE, StateSpace
 
 OFF_GRID = 0.02  # of a step: months written as 1990.083 are still on their grid
 WIDEN = "To reach it, give these rows to the fit under `predict`."
@@ -117,6 +118,38 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
+class States:
+    """A process and its derivatives at rising knots. The design is coded, since between knots it depends on θ."""
+
+    column: str
+    knots: Array
+    order: int
+    span: float  # of the data
+    kind: Literal["states"] = "states"
+
+    @property
+    def ids(self) -> Any:
+        times = Line(self.column, self.knots, False).ids
+        return np.concatenate([times + "'" * derivative for derivative in range(self.order)])
+
+    @property
+    def law(self) -> StateSpace:
+        return StateSpace(self.knots, self.order)
+
+    def design(self, table: Table) -> Sparse:
+        times, count = table.numbers(self.column), self.knots.size
+        sides = self.knots.searchsorted(times, "right")[:, None] - [1, 0]
+        exists, sides = (sides >= 0) & (sides < count), sides.clip(0, count - 1)
+        gaps = (times[:, None] - self.knots[sides]) / np.ptp(self.knots)
+        at_knot = (exists & (abs(gaps) < 1e-14))[:, None] & (np.arange(self.order) == 0)[:, None]
+        codes = np.where(
+            at_knot.any(axis=(1, 2), keepdims=True), at_knot, (exists * (gaps + CODE * np.array([1, -1])))[:, None]
+        )
+        nodes = sides[:, None] + count * np.arange(self.order)[:, None]
+        return selection(nodes.reshape(len(table), -1), count * self.order, codes.reshape(len(table), -1))
+
+
+@dataclass(frozen=True, eq=False)
 class _OnLattice:
     columns: tuple[str, ...]
     lattice: Lattice
@@ -199,7 +232,7 @@ def places(table: Table, columns: Sequence[str], projection: Projection | None =
     return projection.flattened(points)
 
 
-Axis = Annotated[Labelled | Slopes | Line | Cells | Points | OnMesh, Field(discriminator="kind")]
+Axis = Annotated[Labelled | Slopes | Line | States | Cells | Points | OnMesh, Field(discriminator="kind")]
 
 
 def design_of(axes: Sequence[Axis], table: Table) -> Sparse:

@@ -50,6 +50,33 @@ class Scaled(Law):
         return -self.rank * np.log(sd)
 
 
+class Varying(Law):
+    """A law that gives Q entry by entry, on the pattern of its one piece, and whose rows of A may depend on θ.
+
+    Such an entry of A is stored as a code. Any other is 1.
+    """
+
+    def weights(self, **parameters: float) -> Sequence[float]:
+        return [0.0]
+
+    @abstractmethod
+    def entries(self, rows: Ints, columns: Ints, *args: Any, **parameters: Any) -> Floats: ...
+
+    @abstractmethod
+    def design(self, rows: Ints, nodes: Ints, codes: Floats, *args: Any, **parameters: Any) -> tuple[Floats, Floats]:
+        """For coded entries in order of their rows: the values, and the variance that each one's row leaves out."""
+
+    def filled(self, coded: Sparse, **parameters: float) -> tuple[Sparse, Floats]:
+        """The same for a whole matrix, with a variance for each row."""
+        entries, leftover = coded.tocoo(copy=True), np.zeros(coded.shape[0])
+        if (chosen := entries.data != 1).any():
+            rows = entries.row[chosen]
+            entries.data[chosen], leftover[rows] = self.design(
+                rows, entries.col[chosen], entries.data[chosen], **parameters
+            )
+        return entries.tocsr(), leftover
+
+
 @dataclass(frozen=True)
 class Block:
     """A matrix of rows that is left out has none."""

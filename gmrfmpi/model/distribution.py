@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from gmrfmpi.arrays import Flags, Floats, Ints, Nodes, Sparse
 from gmrfmpi.field.conditions import Conditions, LocalConditions
 from gmrfmpi.model.assembly import Model
-from gmrfmpi.model.blocks import Law
+from gmrfmpi.model.blocks import Law, Varying
 from gmrfmpi.model.determinants import as_sent
 from gmrfmpi.model.dissection import dissect
 from gmrfmpi.model.families.base import Family, Observations
@@ -50,6 +50,8 @@ class Share(NamedTuple):
     laws: list[Law]
     parameters: list[tuple[str, dict[str, Parameter]]]
     determinants: list[Any]
+    layout_of_blocks: tuple[Ints, Ints]  # each block's first node and first piece
+    rows_move: bool  # with θ, on any rank
 
 
 class _Parcel(NamedTuple):
@@ -110,6 +112,11 @@ class Dealer:
             [block.law for block in model.blocks],
             model.parameters,
             [as_sent(block.determinant, rank) for block in model.blocks],
+            (model.starts, np.cumsum([0, *(len(block.pieces) for block in model.blocks)])),
+            any(
+                isinstance(each.block.law, Varying) and (each.domain.design.data != 1).any()
+                for each in model.components
+            ),
         )
 
 

@@ -1,20 +1,28 @@
 """A rank's part of a model, ready for inference: Q(θ), A and the likelihood on its layout."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from copy import copy
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Floats
+from gmrfmpi.arrays import Floats, Floats2, Sparse
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.model.assembly import free_parameters
+from gmrfmpi.model.blocks import Varying
 from gmrfmpi.model.determinants import on_team
 from gmrfmpi.model.distribution import Share
+from gmrfmpi.model.families.base import Family
+from gmrfmpi.model.families.blurred import Blurred
+from gmrfmpi.model.moving import Moving
 from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.matrices import pattern_of, slots_in
 from gmrfmpi.solver.products import Rows, weighted_gram
+
+T = TypeVar("T")
 
 SMALL_SD = -1.5  # as a quantile of its prior
 
@@ -22,7 +30,7 @@ SMALL_SD = -1.5  # as a quantile of its prior
 class Hyperparameters(NamedTuple):
     u: Floats  # the free ones, on the scale on which they are sampled
     free: list[float]  # and on their own
-    by_owner: list[dict[str, float]]  # fixed ones too: each block's, then the family's
+    by_owner: list[dict[str, Any]]  # fixed ones too: each block's, then the family's
 
     @property
     def family(self) -> dict[str, float]:
@@ -30,14 +38,18 @@ class Hyperparameters(NamedTuple):
 
 
 class LocalModel:
-    """`A` and `rows` cover only the rows that have an observation. Construction is collective."""
+    """`A` and `rows` cover only the rows that have an observation. Construction is collective.
+
+    `reader` has this rank's levels, and then all its rows. If `rows_move` with θ, these are right only in `at(θ)`.
+    """
 
     def __init__(self, team: Team, share: Share) -> None:
         self.team, self.family, self.pull, self.start = team, share.family, share.pull, share.start
-        observed = share.rows.size > 0
-        A, self.rows = share.A[observed], share.rows.take(observed)
-        self.A, self.At = Rows.of(A), Rows.of(A.T)
-        pattern = sp.tril(pattern_of(A).T @ pattern_of(A)) + sp.diags_array(share.part.owned, dtype=bool)
+        self.observed = share.level_numbers.size + np.flatnonzero(share.rows.size > 0)  # in the reader
+        self.rows, self.rows_move = share.rows.take(share.rows.size > 0), share.rows_move
+        self.leftover: Floats | float = 0.0  # the variance of each of the reader's rows that the nodes leave
+        self._read(reader := sp.vstack([share.readout, share.A], format="csr"))
+        pattern = sp.tril(pattern_of(reader).T @ pattern_of(reader)) + sp.diags_array(share.part.owned, dtype=bool)
         pattern = sp.csc_array(sum(map(pattern_of, share.pieces), pattern)).sorted_indices()
         self.layout, self._conditions = Layout(team, share.part, pattern), share.conditions
         slots = [slots_in(pattern, piece) for piece in share.pieces]
@@ -50,22 +62,84 @@ class LocalModel:
         self._places = [(owner, key) for _, owner, key, _ in free_parameters(share.parameters)]
         self.free = _for_sampling(free_parameters(share.parameters))
         typical = {key: each.typical for key, each in share.parameters[-1][1].items()}
-        self.sites_follow = bool(free_parameters(share.parameters[-1:])) and self.family.site_scale(typical) is None
+        reshaped = bool(free_parameters(share.parameters[-1:])) and self.family.site_scale(typical) is None
+        self.sites_follow = reshaped or self.rows_move
+        (starts, firsts), nodes = share.layout_of_blocks, share.part.nodes
+        self._moving = [
+            Moving.of(
+                k,
+                law,
+                np.where(nodes < starts[k + 1], nodes - starts[k], -1),
+                share.pieces[firsts[k]],
+                pattern,
+                self.reader,
+            )
+            for k, law in enumerate(share.laws)
+            if isinstance(law, Varying)
+        ]
+        self._base, self._last = self, dict[str, Any]()
+
+    def _read(self, reader: Sparse) -> None:
+        self.reader, A = Rows.of(reader), reader[self.observed]
+        self.A, self.At = Rows.of(A), Rows.of(A.T)
+
+    def _remembered(self, kind: str, theta: Hyperparameters, work: Callable[[], T]) -> T:
+        """What the moving blocks give, which is kept for as long as their parameters stay the same."""
+        key = [theta.by_owner[each.owner] for each in self._moving]
+        if self._last.get(kind, (None,))[0] != key:
+            self._last[kind] = key, work()
+        return self._last[kind][1]
+
+    def at(self, theta: Hyperparameters) -> "LocalModel":
+        """Collective."""
+
+        def moved() -> LocalModel:
+            view, base = copy(self._base), self._base
+            values, view.leftover = base.reader.values.copy(), (leftover := np.zeros(base.reader.starts.size - 1))
+            for each in self._moving:
+                each.fill(theta.by_owner[each.owner], values, leftover)
+            view._read(base.reader._replace(values=values).matrix(self.layout.size))
+            largest = max(self.team.everyone(leftover[self.observed].max(initial=0.0)))
+            view.family = cast(Family, Blurred(base.family, leftover[self.observed], largest))
+            return view
+
+        return self._remembered("rows", theta, moved) if self.rows_move else self
+
+    def fixed_at(self, u: Floats) -> "LocalModel":
+        """With no free hyperparameters."""
+        fixed = copy(self)
+        fixed._settings, fixed._places, fixed.free, fixed._base, fixed._last = self._drawn(u), [], {}, fixed, {}
+        return fixed
 
     def new_gaussian(self) -> Gaussian:
         return Gaussian(self.layout, self._conditions)
 
-    def hyperparameters(self, u: Floats) -> Hyperparameters:
-        free: list[float] = [np.float64(each.value(x)) for each, x in zip(self.free.values(), u.tolist(), strict=True)]
+    def _drawn(self, u: Floats) -> list[Any]:
         by_owner: list[Any] = [dict(own) for own in self._settings]
-        for (owner, key), value in zip(self._places, free, strict=True):
-            by_owner[owner][key] = value
+        for (owner, key), each, x in zip(self._places, self.free.values(), u.tolist(), strict=True):
+            by_owner[owner][key] = np.float64(each.value(x))
+        return by_owner
+
+    def hyperparameters(self, u: Floats) -> Hyperparameters:
+        by_owner = self._drawn(u)
         by_owner[:-1] = [law.joined(own) for law, own in zip(self._laws, by_owner, strict=False)]
         return Hyperparameters(u, [by_owner[owner][key] for owner, key in self._places], by_owner)
 
+    def along(self, points: Floats2) -> Floats2:
+        """(hyperparameter, point), for many values of u. Each prior's quantiles are interpolated."""
+        by_owner: list[Any] = [dict(own) for own in self._settings]
+        for (owner, key), each, u in zip(self._places, self.free.values(), points.T, strict=True):
+            knots = np.linspace(u.min(), u.max(), 200)
+            by_owner[owner][key] = np.interp(u, knots, [each.value(knot) for knot in knots.tolist()])
+        for law, own in zip(self._laws, by_owner, strict=False):
+            if law.joined(first := {key: np.ravel(each)[0] for key, each in own.items()}) != first:
+                joined = [law.joined(dict(zip(own, point, strict=True))) for point in np.broadcast(*own.values())]
+                own.update({key: np.array([point[key] for point in joined]) for key in own})
+        return np.array([by_owner[owner][key] for owner, key in self._places])
+
     def site_scale(self, theta: Hyperparameters) -> float:
         scale = self.family.site_scale(theta.family)
-        return 1.0 if scale is None else scale
+        return 1.0 if scale is None or self.rows_move else scale
 
     def describe(self, theta: Hyperparameters) -> str:
         return ", ".join(f"{name} = {value:.4g}" for name, value in zip(self.free, theta.free, strict=True))
@@ -83,7 +157,15 @@ class LocalModel:
         weights = [
             weight for law, own in zip(self._laws, theta.by_owner, strict=False) for weight in law.weights(**own)
         ]
-        return self._pieces.combine(np.array(weights), self.layout.entry_rows.size)
+        values = self._pieces.combine(np.array(weights), self.layout.entry_rows.size)
+        entries = self._remembered(
+            "entries",
+            theta,
+            lambda: [each.law.entries(*each.entries, **theta.by_owner[each.owner]) for each in self._moving],
+        )
+        for each, own in zip(self._moving, entries, strict=True):
+            values[each.slots] = own
+        return values
 
     def predictor(self, x: Floats) -> Floats:
         return self.A.times(x) + self.rows.offset

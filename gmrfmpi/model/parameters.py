@@ -35,11 +35,11 @@ class Parameter(NamedTuple):
     unit: float = 1.0  # of a parameter on the whole line
     words: str | None = None  # the prior, where `setting` does not say it
 
-    def cut_off(self, limit: float) -> "Parameter":
-        """With no prior mass above the limit, or above its upper quintile if that is greater."""
+    def cut_off(self, limit: float, always: bool = False) -> "Parameter":
+        """With no prior mass above the limit; or, unless `always`, above its upper quintile if that is greater."""
         if not isinstance(self.setting, Prior):
             return self
-        u = max(self.coordinate(limit), special.ndtri(0.8))
+        u = max(self.coordinate(limit), -np.inf if always else special.ndtri(0.8))
         words = f"{self}, cut off at {self.value(u):.4g}" if u < 8 else self.words
         return self._replace(log_kept=special.log_ndtr(u), words=words)
 

@@ -4,17 +4,20 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from gmrfmpi.arrays import Floats, Sparse
+from gmrfmpi.arrays import Flags, Floats, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import clip, suggest
 from gmrfmpi.inputs.settings import Settings
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.assembly import Model
 from gmrfmpi.model.axes import Axis, design_of
+from gmrfmpi.model.blocks import Varying
 from gmrfmpi.model.families import AnyFamily
 from gmrfmpi.model.families.base import known_where
 from gmrfmpi.model.formula import design_for
+from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Prior
 
 
@@ -24,22 +27,36 @@ class NewRows(NamedTuple):
     offset: Floats
     size: Floats | None  # if responses are to be simulated
 
+    def take(self, rows: Flags) -> "NewRows":
+        designs = {name: design[rows] for name, design in self.designs.items()}
+        return NewRows(self.X[rows], designs, self.offset[rows], None if self.size is None else self.size[rows])
+
 
 class Predictor(Settings):
     recipe: dict[str, Any]
     terms: dict[str, tuple[Axis, ...]]
     family: AnyFamily
     own: dict[str, float | str]  # each of the family's parameters: its value, or the name of its draws
+    moving: dict[str, dict[str, float | str]] = Field(default_factory=dict)  # the same for terms whose rows depend on θ
 
     @classmethod
     def of(cls, model: Model, names: Collection[str]) -> "Predictor":
         """`names` are the user's terms. One that the family adds is not part of a row's predictor."""
-        own = {
-            key: f"{model.family.prefix}_{key}" if isinstance(each.setting, Prior) else each.setting
-            for key, each in model.family_parameters.items()
+
+        def named(prefix: str, parameters: dict[str, Parameter]) -> dict[str, float | str]:
+            return {
+                key: f"{prefix}_{key}" if isinstance(each.setting, Prior) else each.setting
+                for key, each in parameters.items()
+            }
+
+        own = named(model.family.prefix, model.family_parameters)
+        moving = {
+            each.name: named(each.name, each.parameters)
+            for each in model.components
+            if isinstance(each.block.law, Varying)
         }
         terms = {each.name: each.domain.axes for each in model.components if each.name in names}
-        return cls.model_construct(recipe=model.design.recipe, terms=terms, family=model.family, own=own)
+        return cls.model_construct(recipe=model.design.recipe, terms=terms, family=model.family, own=own, moving=moving)
 
     def rows(self, table: Table, without: Collection[str], simulated: bool) -> NewRows:
         designs, family = {}, self.family

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any, get_args
 import pandas as pd
 
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.messages import clip, suggest
 from gmrfmpi.inputs.settings import validate
+from gmrfmpi.results.diagnostics import STATISTICS
 from gmrfmpi.results.folder import DRAWS_FILE, FITTED_FILE, POSTERIOR_FILE, SUMMARY_FILE, publishing
 from gmrfmpi.results.layout import from_groups, to_groups
 from gmrfmpi.results.maps import draw_map
+from gmrfmpi.results.marginals import Marginal
 from gmrfmpi.results.model_file import read_predictor, write_predictor
 from gmrfmpi.results.names import map_name
 from gmrfmpi.results.netcdf import read_groups, write_groups
@@ -20,7 +23,7 @@ from gmrfmpi.results.prediction import JointDraws, Scale, predict, predictor_of
 from gmrfmpi.results.request import Placed, Request
 from gmrfmpi.results.run_file import listed_files, read_run, write_run
 from gmrfmpi.results.swap import settle
-from gmrfmpi.results.tables import summarise, write_table
+from gmrfmpi.results.tables import marginal, summarise, write_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,6 +44,10 @@ class Fit:
     def run(self) -> dict[str, Any]:
         """The record of the run, as in run.json."""
         return self.posterior.run
+
+    @property
+    def method(self) -> str:
+        return self.run.get("method", "mcmc")
 
     @property
     def problems(self) -> list[str]:
@@ -99,6 +106,12 @@ class Fit:
         """Fixed effects, hyperparameters and tracked levels by name, as in summary.csv."""
         return self._summary.copy()
 
+    def marginal(self, name: str) -> Marginal:
+        """The posterior of a row of the summary, as a curve to plot, transform and take quantiles of."""
+        if name not in (names := self._summary.index):
+            raise InputError(f"The summary has no {clip(name)}. {suggest(name, names.tolist(), 'names')}")
+        return marginal(self.posterior, names.tolist().index(name), name)
+
     def to_arviz(self) -> Any:
         """The groups of posterior.nc as ArviZ's InferenceData, which from ArviZ 1.0 is a DataTree."""
         try:
@@ -144,11 +157,16 @@ class Fit:
         scalars, terms = self.posterior.scalars, self.posterior.terms
         lines = [f"Fit to {len(self.fitted):,} rows"]
         for draws in [*scalars.values(), *(term.tracked_draws for term in terms.values())][:1]:
-            lines[0] += f": {draws.shape[0]} × {draws.shape[1]:,} draws"
+            lines[0] += (
+                f" by {self.method}" if self.posterior.curves else f": {draws.shape[0]} × {draws.shape[1]:,} draws"
+            )
         if scalars:
             table = self._summary.iloc[: len(scalars)].rename_axis(None)
+            table = table.drop(columns=list(STATISTICS[5:]) if self.posterior.curves else [])
             formats = dict.fromkeys(["ess_bulk", "ess_tail"], "{:.0f}".format) | {"r_hat": "{:.3f}".format}
-            lines.append(table.to_string(float_format="{:.4g}".format, formatters=formats, max_rows=40))
+            lines.append(table.to_string(float_format="{:.4g}".format, formatters=formats, max_rows=40, na_rep=""))
+        if self.run.get("optimised"):
+            lines.append("The hyperparameters were optimised: all else, the check too, takes them as known.")
         for name, term in terms.items():
             lines.append(f"{name}: {' × '.join(map(str, term.shape))} levels, {len(term.tracked)} tracked")
         return "\n".join(lines)

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gmrfmpi.model.predictor import Predictor
+from gmrfmpi.results.marginals import SCORES, Curves, Mixtures
 from gmrfmpi.results.names import id_axis, lattice_axes, tracked_axis, variable_name
 from gmrfmpi.results.posterior import Posterior, Predictions, Surface, TermPosterior
 from gmrfmpi.results.tables import tracked_labels
@@ -39,6 +40,16 @@ def to_groups(posterior: Posterior) -> Groups:
             _add(groups, group, name, column.to_numpy(), _numbered((axis,), column.shape))
     for scale, draws in posterior.predictions.draws.items():
         _add(groups, "predicted_draws", scale, draws, _numbered(("draw", "row"), draws.shape))
+    if curves := posterior.curves:
+        for name, values in curves.latent._asdict().items():
+            _add(groups, "marginals", name, values, _numbered(("point", "quantity")[: values.ndim], values.shape))
+        _add(
+            groups,
+            "marginals",
+            "hyper",
+            curves.hyper,
+            {"hyperparameter": np.arange(len(curves.hyper)), "score": SCORES},
+        )
     for name, term in posterior.terms.items():
         _add_term(groups, name, term)
     return groups
@@ -54,7 +65,10 @@ def from_groups(groups: Groups, run: dict[str, Any], predictor: Predictor | None
     fitted = pd.DataFrame(named("fitted"))
     tables = {group: pd.DataFrame(named(group)) for group in PREDICTED_TABLES if group in groups}
     predictions = Predictions(tables, named("predicted_draws"))
-    return Posterior(scalars, terms, named("sample_stats"), named("observed_data"), fitted, run, predictor, predictions)
+    stored = named("marginals")
+    curves = Curves(Mixtures(*(stored[name] for name in Mixtures._fields)), stored["hyper"]) if stored else None
+    rest = named("sample_stats"), named("observed_data"), fitted, run
+    return Posterior(scalars, terms, *rest, predictor, curves, predictions)
 
 
 def _add_term(groups: Groups, name: str, term: TermPosterior) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
 from gmrfmpi.model.predictor import Predictor
+from gmrfmpi.results.marginals import Curves
 
 
 @dataclass(frozen=True)
@@ -53,4 +54,5 @@ class Posterior:
     fitted: pd.DataFrame  # one row per data row, as in fitted.csv
     run: dict[str, Any]  # as in run.json
     predictor: Predictor | None = None
+    curves: Curves | None = None  # an approximation's marginals, which its draws only follow
     predictions: Predictions = field(default_factory=Predictions)  # those that the fit was asked for

@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from gmrfmpi.arrays import Floats, Floats2, Floats3
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Sparse
 from gmrfmpi.errors import InputError
+from gmrfmpi.model.axes import States
 from gmrfmpi.model.predictor import NewRows, Predictor
 from gmrfmpi.parallel.streams import checked_seed
 from gmrfmpi.results.posterior import Posterior, Predictions
@@ -50,19 +51,40 @@ class JointDraws:
         effects = np.reshape([self.scalars[name] for name in names], (len(names), self.count))
         parts = [(rows.X, effects, np.array([posterior.scalars[name].mean() for name in names]))]
         parts += [
-            (design, self.levels[name].T.copy(), posterior.terms[name].mean) for name, design in rows.designs.items()
+            (design, self.levels[name].T.copy(), posterior.terms[name].mean)
+            for name, design in rows.designs.items()
+            if name not in predictor.moving
         ]
-        own = {key: self.scalars[each] if isinstance(each, str) else each for key, each in predictor.own.items()}
+        own = self.values(predictor.own)
         for start in range(0, rows.offset.size, step := max(VALUES // max(self.count, 1), 1)):
             span = slice(start, start + step)
             eta: Any = sum(design[span] @ draws for design, draws, _ in parts)
             if centred:
                 eta += (sum(design[span] @ mean for design, _, mean in parts) - eta.mean(axis=1))[:, None]
+            for name in (name for name in predictor.moving if name in rows.designs):
+                eta += self._between_states(predictor, name, rows.designs[name][span])
             whole = eta + rows.offset[span, None]
             found: dict[Scale, Floats2] = {"link": eta, "response": predictor.family.inverse_link(whole)}
             if rows.size is not None:
                 found["predictive"] = predictor.family.simulate(self._rng, whole, rows.size[span, None], own)
             yield span, found
+
+    def values(self, parameters: dict[str, float | str]) -> dict[str, Floats]:
+        return {
+            key: self.scalars[each] if isinstance(each, str) else np.full(self.count, each)
+            for key, each in parameters.items()
+        }
+
+    def _between_states(self, predictor: Predictor, name: str, coded: Sparse) -> Floats2:
+        """A term whose rows depend on its range, with independent draws of the variance that its states leave."""
+        axis = predictor.terms[name][-1]
+        assert isinstance(axis, States)
+        own, effects = self.values(predictor.moving[name]), self._rng.standard_normal((coded.shape[0], self.count))
+        for reach in np.unique(own["range"]):
+            (design, leftover), chosen = axis.law.filled(coded, sd=1.0, range=reach), own["range"] == reach
+            effects[:, chosen] *= np.outer(np.sqrt(leftover), own["sd"][chosen])
+            effects[:, chosen] += design @ self.levels[name][chosen].T
+        return effects
 
     def at(self, rows: NewRows) -> dict[Scale, Floats2]:
         """(draw, row)."""

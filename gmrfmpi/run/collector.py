@@ -14,7 +14,7 @@ from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Prior
 from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
 from gmrfmpi.run.config import Inference
-from gmrfmpi.run.recorder import STATISTICS, Findings, Keeping, Trace
+from gmrfmpi.run.recorder import Findings, Keeping, Trace
 
 TRACKED_WHOLE, TRACKED_SUBSET = 4000, 500  # levels of one term
 THINNED_BYTES, THINNED_DRAWS = 100_000_000, 250  # in all; of each chain
@@ -33,22 +33,25 @@ def _is_mapped(term: Component) -> bool:
 
 
 class Collector:
-    def __init__(self, model: Model, inference: Inference, predicting: bool) -> None:
+    def __init__(self, model: Model, inference: Inference, predicting: bool, statistics: tuple[str, ...]) -> None:
+        """`statistics` are the names of what follows the hyperparameters in a trace."""
+        self._statistics = statistics
         chains, tracked = inference.chains, inference.tracked
         self.model, sizes = model, [each.domain.size for each in model.components]
         self._level_at = np.cumsum([0, *sizes, len(model.design.names)])
         self._tracked = [*(_spread_out(size, tracked) for size in sizes), np.arange(len(model.design.names))]
         self._column_at = np.cumsum([0, *map(len, self._tracked)])
-        levels = self._level_at[-1]
-        affordable = int(np.clip((10 if predicting else 1) * THINNED_BYTES // (8 * chains * levels), 1, THINNED_DRAWS))
+        levels, most = self._level_at[-1], THINNED_DRAWS if inference.method == "mcmc" else inference.draws
+        affordable = int(np.clip((10 if predicting else 1) * THINNED_BYTES // (8 * chains * levels), 1, most))
         self.keeping = Keeping(
             tracked=np.concatenate([own + start for own, start in zip(self._tracked, self._level_at, strict=False)]),
             most_thinned=(inference.kept or affordable) if self._column_at[-1] < levels else 0,
             batch=int(np.clip(BATCH_VALUES // (levels + model.rows.y.size), 1, 256)),
             has_surface=any(map(_is_mapped, model.components)),
+            nodes=int(model.starts[-1]),
         )
         self._levels = np.empty((chains, 0, self._column_at[-1]))
-        self._scalars = np.empty((chains, 0, len(model.hyperparameter_names) + len(STATISTICS)))
+        self._scalars = np.empty((chains, 0, len(model.hyperparameter_names) + len(self._statistics)))
 
     def extend(self, draws: int, traces: Iterable[list[Trace]]) -> None:
         """Take in the traces that bring each chain to so many draws."""
@@ -90,7 +93,9 @@ class Collector:
         }
 
     def statistics(self) -> dict[str, Floats2]:
-        return dict(zip(STATISTICS, np.moveaxis(self._scalars[..., -len(STATISTICS) :], 2, 0).copy(), strict=True))
+        return dict(
+            zip(self._statistics, np.moveaxis(self._scalars[..., -len(self._statistics) :], 2, 0).copy(), strict=True)
+        )
 
     def nodes(self) -> dict[str, Floats3]:
         return {each.name: self._tracked_draws(k) for k, each in enumerate(self.model.components)}
@@ -99,7 +104,7 @@ class Collector:
         chains, draws, _ = self._levels.shape
         model, kept = self.model, np.arange(0, draws if self.keeping.most_thinned else 0, self.keeping.stride(draws))
         thinned = np.empty((chains, kept.size, self._level_at[-1]))
-        levels, rows, pointwise = np.empty((4, self._level_at[-1])), np.empty((5, model.rows.y.size)), np.zeros(2)
+        levels, rows, pointwise = np.empty((4, self._level_at[-1])), np.empty((5, model.rows.y.size)), np.zeros(3)
         for level_numbers, row_numbers, by_chain, summaries in filter(None, findings):
             for chain, values in by_chain.items():
                 thinned[chain][:, level_numbers] = np.reshape(values, (kept.size, level_numbers.size))
@@ -144,13 +149,15 @@ class Collector:
             np.column_stack([places.real, places.imag]),
         )
 
-    def _criteria(self, eta_mean: Floats, log_mean_density: float, p_waic: float) -> dict[str, float]:
+    def _criteria(
+        self, eta_mean: Floats, mean_kernel: float, p_waic: float, log_mean_density: float
+    ) -> dict[str, float]:
         """DIC plugs in the mean of η, and the median of the family's own parameters."""
         model, observed = self.model, self.model.rows.size > 0
         rows, family = model.rows.take(observed), model.family
         own = self.medians(family.prefix, model.family_parameters)
         constant = family.log_constant(rows).sum()
-        deviance = -2 * self.statistics()["log_likelihood_total"].mean()
+        deviance = -2 * (mean_kernel + constant)
         p_d = deviance + 2 * (family.log_kernel(eta_mean[observed] + rows.offset, rows, own).sum() + constant)
         criteria = {"mean_deviance": deviance, "dic": deviance + p_d, "p_d": p_d}
         if observed.size > model.observed.size:  # WAIC would leave out a part of a subject at a time

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from gmrfmpi.inference.schemes import Integration, Strategy
 from gmrfmpi.inputs.settings import File, Settings, validate
 from gmrfmpi.inputs.yaml_file import read_yaml
 from gmrfmpi.model.families import AnyFamily
@@ -40,7 +41,15 @@ class Checkpointing(Settings):
 
 
 class Inference(Settings):
-    method: Literal["mcmc"] = "mcmc"
+    """A method passes over the keys of the others, so that one config serves them all."""
+
+    method: Literal["mcmc", "inla", "vi", "ep", "smoother"] = "mcmc"
+    strategy: Strategy = "vb"
+    integration: Integration = "auto"
+    power: float = Field(default=1.0, gt=0, le=1)
+    linearisation: Literal["posterior", "extended"] = "posterior"
+    check: bool = True
+    cpo: bool = False
     chains: int = Field(default=4, ge=1, le=1024)
     warmup: int = Field(default=300, ge=50, le=MOST_DRAWS)
     draws: int | None = Field(default=None, ge=4, le=MOST_DRAWS)  # None: until the chains converge

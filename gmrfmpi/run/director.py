@@ -5,8 +5,11 @@ from dataclasses import replace
 from itertools import chain, groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
+from gmrfmpi.arrays import Floats2
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.inputs.tables import as_table
@@ -17,16 +20,18 @@ from gmrfmpi.parallel.streams import checked_seed
 from gmrfmpi.results.checkpoints import Checkpoint, Checkpoints
 from gmrfmpi.results.convergence import doubts, shortfalls
 from gmrfmpi.results.fit import Fit
+from gmrfmpi.results.leave_out import leave_out
 from gmrfmpi.results.names import check_names
+from gmrfmpi.results.posterior import Posterior
 from gmrfmpi.results.prediction import predict
 from gmrfmpi.run.collector import Collector
-from gmrfmpi.run.config import FitSettings
+from gmrfmpi.run.config import FitSettings, Inference
 from gmrfmpi.run.fingerprint import NotingTable, fingerprint
 from gmrfmpi.run.memory import Allowance, gigabytes
 from gmrfmpi.run.outlook import Outlook, factor_size, of_fit
 from gmrfmpi.run.plan import Plan, plans
 from gmrfmpi.run.progress import Progress
-from gmrfmpi.run.recorder import Findings, Keeping, Trace
+from gmrfmpi.run.recorder import STATISTICS, Findings, Keeping, Trace
 from gmrfmpi.run.stopwatch import Stopwatch
 
 FIRST_CHECK, GROWTH = 300, 1.4  # draws per chain at the first check of convergence, and the factor to the next
@@ -44,9 +49,13 @@ class Orders(NamedTuple):
     first_stop: int
     resumed: bool
     seconds: dict[str, float]  # spent before the checkpoint
+    proper: bool  # every prior is
 
 
 class Director:
+    statistics: ClassVar[tuple[str, ...]] = STATISTICS
+    resumable: ClassVar[bool] = True
+
     def __init__(
         self,
         settings: FitSettings,
@@ -57,16 +66,20 @@ class Director:
         progress: Progress,
     ) -> None:
         """Checkpoints go to `folder`, and the fit resumes from one that is there."""
-        self.settings, self._ranks, inference = settings, allowance.own.size, settings.inference
+        self.settings, self._ranks = settings, allowance.own.size
         allowance.check_lattices(settings.terms.values())
         self.earlier: Checkpoint | None = None
-        self._build(data, folder)
+        self._build(data, folder if self.resumable else None)
+        self.inference, self._lanes = self._resolved(settings.inference)
+        inference = self.inference
         if self.checkpoints:
             self.earlier = self.checkpoints.resume(settings.seed, overwrite, progress.warn)
         earlier = self.earlier
         order = earlier.array("order") if earlier and "order" in earlier.names else None
         self.dealer = Dealer(self.model, self._ranks * settings.threads, order)
-        self._collector = Collector(self.model, inference, settings.predict is not None)
+        self._collector = Collector(
+            self.model, inference, settings.predict is not None or inference.cpo, self.statistics
+        )
         plan, self.outlook = self._planned(allowance)
         seed, self._stop, seconds = (
             checked_seed(settings.seed),
@@ -76,7 +89,16 @@ class Director:
         if earlier:
             seed, self._stop, seconds = itemgetter("seed", "stop", "seconds")(earlier.header)
             self._collector.restore(earlier.array)
-        self.orders = Orders(plan, self._collector.keeping, seed, inference.warmup, self._stop, bool(earlier), seconds)
+        self.orders = Orders(
+            plan,
+            self._collector.keeping,
+            seed,
+            inference.warmup,
+            self._stop,
+            bool(earlier),
+            seconds,
+            self.model.is_proper,
+        )
         self._lacking: list[str] = []
 
     def _build(self, data: Any, folder: Path | None) -> None:
@@ -89,28 +111,38 @@ class Director:
         check_names([*model.design.names, *model.hyperparameter_names], [each.name for each in model.components])
         self._predictor = Predictor.of(model, settings.terms)
         self._placed = request and more and request.placed(self._predictor, more)  # any fault shows before the work
+        if settings.inference.cpo and not model.family.pointwise:
+            raise InputError(
+                f"inference.cpo: the {model.family.name} family has no likelihood for each row of the data."
+            )
+        wants_rows = settings.inference.cpo and settings.inference.method == "mcmc"
+        self._own_rows = self._predictor.rows(table, (), False).take(model.observed) if wants_rows else None
         self.checkpoints = Checkpoints(folder, fingerprint(settings, table)) if folder else None
+
+    def _resolved(self, given: Inference) -> tuple[Inference, int]:
+        """With any defaults that follow from the model; and how many teams could be kept busy."""
+        return given, given.chains
 
     def _planned(self, allowance: Allowance) -> tuple[Plan, Outlook]:
         """The quickest plan that fits in memory."""
-        inference, keeping, forced = (
-            self.settings.inference,
-            self._collector.keeping,
-            self.settings.inference.ranks_per_chain,
-        )
+        inference, keeping, forced = self.inference, self._collector.keeping, self.inference.ranks_per_chain
         draws = inference.draws or min(inference.max_draws, USUAL_DRAWS)
         traces = 8.0 * inference.chains * draws * keeping.tracked.size
 
         def choices(ranks: int) -> list[Plan]:
             threads = dict.fromkeys([self.settings.threads, *([] if forced else [1])])
             return [
-                plan
-                for each in threads
-                for plan in plans(ranks, each, inference.chains, self.dealer.cost.sum(), forced)
+                plan for each in threads for plan in plans(ranks, each, self._lanes, self.dealer.cost.sum(), forced)
             ]
 
         def outlook(plan: Plan, ranks: int) -> Outlook:
-            return of_fit(self.dealer, plan, ranks, keeping.most_thinned, traces)
+            return of_fit(
+                self.dealer,
+                plan._replace(chains=max(inference.chains, plan.teams)),
+                ranks,
+                keeping.most_thinned,
+                traces,
+            )
 
         for plan in choices(self._ranks):
             if allowance.admits((found := outlook(plan, self._ranks)).needs):
@@ -129,6 +161,7 @@ class Director:
             self._ranks * plan.threads - plan.teams * plan.ranks_per_chain,
             "threads" if plan.threads > 1 else "ranks",
         )
+        each = "per chain" if self.resumable else "for each"
         alike = groupby(model.priors().items(), itemgetter(1))
         lines = [
             f"{model.observed.size:,} rows and {model.starts[-1]:,} latent nodes.",
@@ -136,7 +169,7 @@ class Director:
             *model.notes(),
             "Priors:",
             *(f"  {listing([name for name, _ in named], 8)}: {prior}" for prior, named in alike),
-            f"Chains: {plan.chains}, {plan.teams} at a time. {unit.capitalize()} per chain: {plan.ranks_per_chain}."
+            f"{self._work()} {unit.capitalize()} {each}: {plan.ranks_per_chain}."
             + (f" Idle {unit}: {idle}." if idle else "")
             + (
                 f" Threads per rank: {plan.threads}, as more would not pay or not fit."
@@ -146,6 +179,9 @@ class Director:
             *([f"Resuming from {self.earlier.path}."] if self.earlier else []),
         ]
         return "\n".join(lines)
+
+    def _work(self) -> str:
+        return f"Chains: {self.orders.plan.chains}, {self.orders.plan.teams} at a time."
 
     def take_in(self, traces: Iterable[list[Trace]]) -> None:
         self._collector.extend(self._stop, traces)
@@ -168,25 +204,19 @@ class Director:
 
     def conclude(self, findings: Iterable[Findings | None], record: dict[str, Any], stopwatch: Stopwatch) -> Fit:
         posterior = replace(self._collector.posterior(findings, record), predictor=self._predictor)
-        if self.settings.predict and self._placed:
-            posterior = replace(posterior, predictions=predict(posterior, self.settings.predict, self._placed))
-        result, plan = Fit(posterior), self.orders.plan
-        summary, statistics = result.summary(), result.posterior.sample_stats
-        problems = doubts(summary, result.posterior.scalars) if self.settings.inference.draws else self._lacking
+        model, left_out = self.model, np.full((3, self.model.rows.y.size), np.nan)
+        if self._own_rows:
+            left_out[:, model.observed] = leave_out(posterior, self._own_rows, model.rows.take(model.observed))
+        result, statistics = self.finish(posterior, left_out, [], stopwatch), posterior.sample_stats
+        summary = result.summary()
+        problems = doubts(summary, posterior.scalars) if self.inference.draws else self._lacking
         if (failures := statistics["failed"].mean()) > MOST_FAILURES:
             problems.append(f"{failures:.1%} of the proposals could not be factored, so the posterior is cut off.")
-        for each in self.model.components:
-            medians = self._collector.medians(each.name, each.parameters)
-            problems += [f"{each.name}: {doubt}" for doubt in each.term.doubts(each.own, medians)]
         result.run.update(
-            ranks_per_chain=plan.ranks_per_chain,
-            threads=plan.threads,
-            chains=plan.chains,
+            chains=self.orders.plan.chains,
             warmup=self.orders.warmup,
             draws=statistics["failed"].shape[1],
-            priors=self.model.priors(),
-            notes=self.model.notes(),
-            problems=problems,
+            problems=problems + result.problems,
             diagnostics={
                 "max_r_hat": float(summary["r_hat"].max()),
                 "min_ess_bulk": float(summary["ess_bulk"].min()),
@@ -197,3 +227,28 @@ class Director:
             seconds=stopwatch.read(),
         )
         return result
+
+    def finish(self, posterior: Posterior, left_out: Floats2, problems: list[str], stopwatch: Stopwatch) -> Fit:
+        """What every method does last. `left_out` has each row's log CPO, PIT and doubt, if they were asked for."""
+        posterior, model, plan = replace(posterior, predictor=self._predictor), self.model, self.orders.plan
+        if self.settings.predict and self._placed:
+            posterior = replace(posterior, predictions=predict(posterior, self.settings.predict, self._placed))
+        if self.inference.cpo:
+            (log_cpo, pit, _), poor = left_out, model.observed & ((left_out[2] != 0) | ~np.isfinite(left_out[0]))
+            posterior = replace(
+                posterior, fitted=posterior.fitted.assign(cpo=np.exp(log_cpo), pit=pit, unreliable=poor)
+            )
+            posterior.run["criteria"] |= {"log_cpo": log_cpo[model.observed].sum(), "unreliable_rows": int(poor.sum())}
+        for each in model.components:
+            medians = self._collector.medians(each.name, each.parameters)
+            problems += [f"{each.name}: {doubt}" for doubt in each.term.doubts(each.own, medians)]
+        posterior.run.update(
+            method=self.inference.method,
+            ranks_per_chain=plan.ranks_per_chain,
+            threads=plan.threads,
+            priors=model.priors(),
+            notes=model.notes(),
+            problems=problems,
+            seconds=stopwatch.read(),
+        )
+        return Fit(posterior)

@@ -21,6 +21,8 @@ from gmrfmpi.parallel.team import Team
 from gmrfmpi.parallel.threads import Crew
 from gmrfmpi.results.fit import Fit
 from gmrfmpi.results.folder import check_output
+from gmrfmpi.run.approximating import approximate
+from gmrfmpi.run.assessor import Assessor
 from gmrfmpi.run.checkpointing import restore, save
 from gmrfmpi.run.config import FitSettings
 from gmrfmpi.run.director import Director
@@ -51,7 +53,7 @@ def fit(
     comm: Any = None,
     progress: bool = True,
 ) -> Fit | None:
-    """Fit a latent Gaussian model by exact MCMC. The arguments are the keys of a config.
+    """Fit a latent Gaussian model by exact MCMC or an approximation. The arguments are the keys of a config.
 
     `data` is a data frame, a dict of columns or the path of a file. Files are written only if `output` is
     given. With a communicator the call is collective: the arguments are read, and the fit is returned, on rank 0.
@@ -94,7 +96,10 @@ def run_fit(
         room = allowance(world, *world.from_root(lambda: (settings.memory, settings.threads)), imagined)
         if imagined:  # the model is built here all the same
             world.on_root(lambda: Allowance.found(Team()).check_lattices(settings.terms.values()))
-        director = assisted(world, lambda: Director(settings, data, room, folder, overwrite, progress))
+        exact = world.from_root(lambda: settings.inference.method == "mcmc")
+        director: Any = assisted(
+            world, lambda: (Director if exact else Assessor)(settings, data, room, folder, overwrite, progress)
+        )
         if progress.shown:
             progress.note(f"{banner(world)}\n{director.briefing()}")
         if imagined:
@@ -103,7 +108,8 @@ def run_fit(
 
         def sample(team: Team) -> Fit:
             watch = Watch(team, signals, limits if folder else None, start, progress.of(team))
-            return _sample(director, team, watch, progress.of(team), start, partial(run_record, world=world))
+            job: Callable[..., Fit] = _sample if exact else approximate
+            return job(director, team, watch, progress.of(team), start, partial(run_record, world=world))
 
         result = on_crew(Crew(world, world.from_root(lambda: director.orders.plan.threads)), signals, sample)
         if folder:
@@ -117,7 +123,7 @@ def _sample(
     director: Director, world: Team, watch: Watch, progress: Progress, start: float, record: Callable[..., Any]
 ) -> Fit:
     """`director` and the result are on the root."""
-    plan, keeping, seed, warmup, stop, resumed, seconds = world.from_root(lambda: director.orders)
+    plan, keeping, seed, warmup, stop, resumed, seconds, _ = world.from_root(lambda: director.orders)
     share = deal(world, world.on_root(lambda: director.dealer), plan.ranks_per_chain, plan.teams)
     chains, stopwatch, done = plan.chains_of(world.rank), Stopwatch(start, seconds), 0
     group, part = divmod(world.rank, plan.ranks_per_chain) if chains else (plan.teams, world.size)

@@ -46,7 +46,7 @@ class Progress:
         def advance(steps: int) -> None:
             nonlocal done, due
             done, elapsed = done + steps, time.perf_counter() - start
-            if elapsed > due and done < total:
+            if elapsed > due and 0 < done < total:
                 due = elapsed + max(LOG_SECONDS, elapsed / 10)
                 self.note(
                     f"{name}: {done / total:.0%} after {elapsed:.0f} s, about {elapsed * (total / done - 1):.0f} s left"
@@ -63,5 +63,5 @@ def _bar(name: str, total: int) -> Iterator[Callable[[int], None]]:
 
     columns = (*progress.Progress.get_default_columns(), progress.TimeElapsedColumn())
     with progress.Progress(*columns, console=console.Console(stderr=True), refresh_per_second=4) as bar:
-        task = bar.add_task(name, total=total)
+        task = bar.add_task(name, total=total or None)
         yield lambda steps: bar.advance(task, steps)

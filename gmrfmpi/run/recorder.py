@@ -3,15 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
 from gmrfmpi.arrays import Floats, Floats2, Ints
 from gmrfmpi.inference.mcmc.chain import Report
 from gmrfmpi.inference.mcmc.moves import Position
 from gmrfmpi.model.distribution import Share
+from gmrfmpi.parallel.streams import Stream
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.results.running import Histograms, Moments
-from gmrfmpi.solver.products import Rows
 
 STATISTICS = (*Report._fields, "log_likelihood_total")
 
@@ -23,6 +22,7 @@ class Keeping(NamedTuple):
     most_thinned: int  # the draws of each chain that are kept at all levels
     batch: int  # draws summarised at once
     has_surface: bool
+    nodes: int  # of the whole field
 
     def stride(self, draws: int) -> int:
         """The least power of two that thins so many draws enough."""
@@ -69,7 +69,7 @@ class Summaries(NamedTuple):
 
     levels: Floats2  # mean, sd, the share above zero, and the mean response
     rows: Floats2  # η's mean and sd; the response's mean, and its 2.5% and 97.5% points
-    pointwise: Floats  # WAIC's two sums over the rows: of log mean densities, and of log densities' variances
+    pointwise: Floats  # sums over the rows of log kernels' means, their variances, and kernels' log means
 
 
 class Findings(NamedTuple):
@@ -84,25 +84,36 @@ class Findings(NamedTuple):
 class Recorder:
     """Its methods are collective in the chain's team."""
 
-    def __init__(self, team: Team, share: Share, keeping: Keeping, x: Floats, own: dict[str, float]) -> None:
-        """`x`, and the family's `own` parameters, are values near the posterior mean."""
+    def __init__(
+        self, team: Team, share: Share, keeping: Keeping, seed: int, near: Floats, own: dict[str, float]
+    ) -> None:
+        """`near`, at the levels and rows, and the family's `own` parameters, are values near the posterior mean."""
         self.team, self.share, self.keeping = team, share, keeping
-        self._reader, self._cut = Rows.of(sp.vstack([share.readout, share.A])), share.level_numbers.size
+        self._seed, self._cut = seed, share.level_numbers.size
         self._observed = np.flatnonzero(share.rows.size > 0)
         self._rows = share.rows.take(self._observed)
         self._constant = share.family.log_constant(self._rows).sum()
         _, self._tracked, self._columns = np.intersect1d(
             share.level_numbers, keeping.tracked, assume_unique=True, return_indices=True
         )
-        self.trial, self.trials, self._own = Moments.about(self._reader.times(x)), np.zeros(1), own
+        self.trial, self.trials, self._own = Moments.about(near), np.zeros(1), own
         self.has_begun = False
-        self._pending: list[tuple[Floats, float, dict[str, float], list[float]]] = []
+        self._pending: list[tuple[Floats, float, dict[str, float], list[float], Floats | None]] = []
         self.traces: list[Trace] = []
         self.thinned: dict[int, list[Floats]] = {}  # by chain
 
+    def _read(self, position: Position, chain: int, draw: int) -> Floats:
+        """Levels, then rows. These get a draw of any variance that the nodes leave."""
+        model = position.fit.model
+        values = model.reader.times(position.x)
+        if model.rows_move:
+            noise = Stream(self._seed, chain, 3).normals(draw, self.share.row_numbers.astype(np.int32))
+            values += np.sqrt(model.leftover) * np.append(np.zeros(self._cut), noise)
+        return values
+
     def rehearse(self, position: Position) -> None:
         """Note a warm-up draw, to learn each quantity's location and spread."""
-        self.trial.add(self._reader.times(position.x)[None])
+        self.trial.add(self._read(position, 0, round(self.trials[0]))[None])
         self.trials += 1
 
     def begin(self, peers: Team) -> None:
@@ -125,8 +136,9 @@ class Recorder:
     def add(self, chain: int, draw: int, position: Position, report: Report, last: bool) -> None:
         """`last` ends a run of consecutive draws."""
         x, theta = position.x, position.fit.theta
-        values = self._reader.times(x)
-        self._pending.append((values, float(self.share.average @ x), theta.family, [*theta.free, *report]))
+        values, model, eta = self._read(position, chain, draw), position.fit.model, position.fit.sites.eta0
+        blurred = model.family.log_kernel(eta + position.shift, model.rows, theta.family) if model.rows_move else None
+        self._pending.append((values, float(self.share.average @ x), theta.family, [*theta.free, *report], blurred))
         stride, kept = self.keeping.stride(draw + 1), self.thinned.setdefault(chain, [])
         if stride > self.keeping.stride(max(draw, 1)):
             del kept[1::2]
@@ -160,11 +172,14 @@ class Recorder:
         return Summaries(
             np.array([levels.mean(count), levels.sd(count), positive / count, surface / count]),
             np.array([eta.mean(count), eta.sd(count), response / count, *ends]),
-            np.array([(np.log(density / count) + log_density.centre).sum(), (log_density.sd(count) ** 2).sum()]),
+            np.sum(
+                [log_density.mean(count), log_density.sd(count) ** 2, np.log(density / count) + log_density.centre],
+                axis=1,
+            ),
         )
 
     def _summarise(self, chain: int, first: int) -> None:
-        values, averages, owns, scalars = zip(*self._pending, strict=True)
+        values, averages, owns, scalars, blurred = zip(*self._pending, strict=True)
         self._pending, tally, family = [], self.tally, self.share.family
         levels, eta = (
             np.array([each[: self._cut] for each in values]),
@@ -172,9 +187,8 @@ class Recorder:
         )
         own = {key: np.array([each[key] for each in owns])[:, None] for key in owns[0]}
         whole = eta + self.share.rows.offset
-        log_density = family.log_kernel(
-            whole if self._observed.size == whole.shape[1] else whole[:, self._observed], self._rows, own
-        )
+        seen = whole if self._observed.size == whole.shape[1] else whole[:, self._observed]
+        log_density = np.array(blurred) if self.share.rows_move else family.log_kernel(seen, self._rows, own)
         average, total = self.team.sum(np.array([averages, log_density.sum(axis=1) + self._constant]))
 
         tally.levels.add(levels)

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from gmrfmpi.arrays import Ints
-from gmrfmpi.inference.laplace import Mode
 from gmrfmpi.inference.mcmc.chain import Chain, Tuning, Underway
 from gmrfmpi.inference.mcmc.proposal import Proposal
+from gmrfmpi.inference.search import Mode
 from gmrfmpi.inference.sites import Sites
 from gmrfmpi.run.recorder import Tally
 from gmrfmpi.run.worker import Worker

@@ -17,7 +17,7 @@ class Stopwatch:
         """Time outside any stage counts towards the total alone."""
         now = time.perf_counter()
         for name in filter(None, (self._stage, "total")):
-            self._seconds[name] += now - self._since
+            self._seconds[name] = self._seconds.get(name, 0.0) + now - self._since
         self._stage, self._since = stage, now
 
     def read(self) -> dict[str, float]:

@@ -56,6 +56,14 @@ class Watch:
         """For ranks that all step together, between two steps: write a checkpoint or stop, if it is time to."""
         self._call_roll(True, save)
 
+    def heed(self, team: Team) -> None:
+        """Collective in a team whose work cannot be saved. Stop on a signal, or once the time budget is spent."""
+        late = (
+            team.is_root and (elapsed := self._elapsed()) >= self._budget and f"the time budget after {elapsed:.0f} s"
+        )
+        if cause := next(filter(None, team.everyone(self.signals.caught.name if self.signals.caught else late)), None):
+            raise StoppedEarly(f"stopped by {cause}. An approximation keeps no checkpoint, so it must start afresh.")
+
     def _call_roll(self, busy: bool, save: Callable[[], str]) -> bool:
         """Whether any team is still busy."""
         answers = self._world.everyone(_Answer(busy, self.signals.caught, self._pace, self._elapsed()))

@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from gmrfmpi.arrays import Floats
-from gmrfmpi.inference.laplace import Mode, find_mode
+from gmrfmpi.inference.laplace import find_mode
 from gmrfmpi.inference.mcmc.chain import Chain, Sampler
 from gmrfmpi.inference.mcmc.warmup import start_chain, warm_up
+from gmrfmpi.inference.search import Mode
 from gmrfmpi.model.distribution import Share
 from gmrfmpi.model.local import Hyperparameters, LocalModel
 from gmrfmpi.parallel.team import Team
@@ -47,8 +48,12 @@ class Worker:
         yield
 
     def settle_on(self, mode: Mode) -> None:
-        own = self._model.hyperparameters(mode.u).family
-        self.mode, self.recorder = mode, Recorder(self.team, self.share, self._keeping, mode.x, own)
+        theta = self._model.hyperparameters(mode.u)
+        near = self._model.at(theta).reader.times(mode.x)
+        self.mode, self.recorder = (
+            mode,
+            Recorder(self.team, self.share, self._keeping, self.sampler.seed, near, theta.family),
+        )
 
     def steps_left(self, draws: int) -> int:
         """Until every chain has so many draws."""

@@ -26,6 +26,12 @@ class Rows(NamedTuple):
         _multiply(*self, x, out)
         return out
 
+    def matrix(self, columns: int) -> Sparse:
+        return sp.csr_array((self.values, self.columns, self.starts), (self.starts.size - 1, columns))
+
+    def take(self, rows: Ints) -> "Rows":
+        return Rows.of(self.matrix(int(self.columns.max(initial=0)) + 1)[rows])
+
     def combine(self, weights: Floats, size: int) -> Floats:
         """The weighted sum of the rows."""
         out = np.zeros(size)
@@ -81,3 +87,21 @@ def weighted_gram(
                 q -= 1
         for p in range(column_at[j], column_at[j + 1]):
             out[p], column[rows[p]] = column[rows[p]], 0.0
+
+
+@kernel
+def quadratic_forms(A: Rows, column_at: Ints, rows: Index, values: Floats, out: Floats) -> None:
+    """out = the diagonal of ASAᵀ, for S on a lower triangle that holds AᵀA's."""
+    for r in range(out.size):
+        total = 0.0
+        for p in range(A.starts[r], A.starts[r + 1]):
+            low, stop = column_at[A.columns[p]], column_at[A.columns[p] + 1]
+            own = A.values[p] * values[low] / 2
+            for q in range(p + 1, A.starts[r + 1]):
+                low, high = low + 1, stop - 1
+                while rows[low] < A.columns[q]:  # most often it is the very next
+                    middle = (low + high + 1) // 2
+                    low, high = (middle, high) if rows[middle] <= A.columns[q] else (low + 1, middle - 1)
+                own += A.values[q] * values[low]
+            total += 2 * A.values[p] * own
+        out[r] = total

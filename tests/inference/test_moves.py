@@ -25,7 +25,7 @@ def test_no_far_tail_beats_the_mode(y, term):
     gaussian, spare = model.new_gaussian(), model.new_gaussian()
     with np.errstate(all="ignore"):
         mode, v = find_mode(model, gaussian), np.random.default_rng(1).standard_normal(model.layout.size)
-        start = Position.at(model, conditional_mode(model, mode.u, mode.x, gaussian), v)
+        start = Position.at(conditional_mode(model, mode.u, mode.x, gaussian), v)
         for axis in np.eye(mode.u.size, dtype=bool):
             for far in np.arange(5, 20, 0.2):
                 assert not move_hyperparameters(model, start, np.where(axis, -far, mode.u), 0.0, 0.5, spare)[2] > 0

@@ -63,8 +63,8 @@ def check(names, comm=None):
         exact = stats.multivariate_normal(cov=contrasts.T @ covariance @ contrasts).logpdf(residuals) + model.log_prior(
             u
         )
-        drawn = Position.at(model, fit, rng.standard_normal(whole.starts[-1])[model.layout.nodes] * model.layout.owned)
-        gaps += [log_posterior(model, fit) - exact, team.total(drawn.own_log_z + drawn.own_log_w) - exact]
+        drawn = Position.at(fit, rng.standard_normal(whole.starts[-1])[model.layout.nodes] * model.layout.owned)
+        gaps += [log_posterior(fit) - exact, team.total(drawn.own_log_z + drawn.own_log_w) - exact]
         x = model.layout.gather(drawn.x)
         if team.is_root:
             forbidden = null_space(prior / prior.max() + flat @ flat.T, 1e-12)

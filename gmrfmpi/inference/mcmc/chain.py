@@ -84,11 +84,11 @@ class Sampler:
                 "are separated or all zero in a group leave it improper: use normal priors."
             )
         if chain.underway:
-            delta, shift = chain.underway.delta, model.A.times(chain.underway.delta)
-            log_w = own_log_weight(model, fit, shift)
+            delta, shift = chain.underway.delta, fit.model.A.times(chain.underway.delta)
+            log_w = own_log_weight(fit, shift)
             self.position = Position(fit, chain.v, delta, shift, log_w, chain.underway.own_log_z)
         else:
-            self.position = Position.at(model, fit, chain.v)
+            self.position = Position.at(fit, chain.v)
         self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
         self._counters = np.arange(UNIFORMS + chain.proposal.normals_needed(), dtype=np.int32)
 
@@ -113,7 +113,7 @@ class Sampler:
         leaps = model.team.broadcast(math.ceil(length / leap))
         momentum = self._momenta.normals(chain.steps, model.layout.counters)
         self.position, field_chance = move_field(
-            model, position, momentum, length / leaps, min(leaps, MOST_LEAPS), uniforms[4]
+            position, momentum, length / leaps, min(leaps, MOST_LEAPS), uniforms[4]
         )
 
         chain.steps, chain.u, chain.v = chain.steps + 1, self.position.fit.theta.u, self.position.v

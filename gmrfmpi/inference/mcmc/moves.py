@@ -28,12 +28,12 @@ class Position(NamedTuple):
     force: Floats | None = None  # whitened: the gradient of log w in v, if it is known
 
     @classmethod
-    def at(cls, model: LocalModel, fit: Approximation, v: Floats, log_z: float | None = None) -> "Position":
+    def at(cls, fit: Approximation, v: Floats, log_z: float | None = None) -> "Position":
         delta = fit.gaussian.unwhiten(fit.centre + v)
-        shift = model.A.times(delta)
+        shift = fit.model.A.times(delta)
         if log_z is None:
-            log_z = own_log_z(model, fit, fit.sites.x0 + delta, shift, fit.gaussian.own_squares(v))
-        return cls(fit, v, delta, shift, own_log_weight(model, fit, shift), log_z)
+            log_z = own_log_z(fit, fit.sites.x0 + delta, shift, fit.gaussian.own_squares(v))
+        return cls(fit, v, delta, shift, own_log_weight(fit, shift), log_z)
 
     @property
     def x(self) -> Floats:
@@ -53,16 +53,14 @@ def _kick_and_turn(v: Floats, p: Floats, force: Floats, kick: float, angle: floa
         out[i] = centre[i] + v[i]
 
 
-def move_field(
-    model: LocalModel, start: Position, momentum: Floats, angle: float, leaps: int, uniform: float
-) -> tuple[Position, float]:
+def move_field(start: Position, momentum: Floats, angle: float, leaps: int, uniform: float) -> tuple[Position, float]:
     """Hamiltonian dynamics on v, in which the Gaussian part is an exact rotation by `angle` at each leap."""
-    fit, gaussian = start.fit, start.fit.gaussian
+    fit, model, gaussian = start.fit, start.fit.model, start.fit.gaussian
     if model.family.is_gaussian:  # w is constant
-        return Position.at(model, fit, momentum, start.own_log_z), 1.0
+        return Position.at(fit, momentum, start.own_log_z), 1.0
 
     def force_at(shift: Floats) -> Floats:
-        return gaussian.whiten(model.At.times(weight_gradient(model, fit, shift)))
+        return gaussian.whiten(model.At.times(weight_gradient(fit, shift)))
 
     force = force_at(start.shift) if start.force is None else start.force
     start, v, p, delta = start._replace(force=force), start.v.copy(), momentum, np.empty(momentum.size)
@@ -72,7 +70,7 @@ def move_field(
         shift = model.A.times(gaussian.unwhiten(delta))
         force = force_at(shift)
     p += angle / 2 * force
-    end = Position(fit, v, delta, shift, own_log_weight(model, fit, shift), start.own_log_z, force)
+    end = Position(fit, v, delta, shift, own_log_weight(fit, shift), start.own_log_z, force)
     chance = _chance(model.team.total(end.own_log_w - (v @ v + p @ p) / 2 - before))
     return end if model.team.broadcast(uniform < chance) else start, chance
 
@@ -87,7 +85,7 @@ def move_hyperparameters(
     fit = approximate(model, model.hyperparameters(u), start.fit.rule, spare)
     if fit is None:
         return start, 0.0, math.nan
-    end = Position.at(model, fit, start.v)
+    end = Position.at(fit, start.v)
     changes = end.own_log_z - start.own_log_z, end.own_log_w - start.own_log_w
     gain = sum(changes)
     if max(abs(changes[1]), abs(fit.log_scale - start.fit.log_scale)) > SWAMPING:

@@ -7,9 +7,10 @@ from itertools import pairwise
 import numpy as np
 
 from gmrfmpi.arrays import Floats, Floats2
-from gmrfmpi.inference.laplace import Mode, conditional_mode
+from gmrfmpi.inference.laplace import conditional_mode
 from gmrfmpi.inference.mcmc.chain import Chain, Sampler, Tuning
 from gmrfmpi.inference.mcmc.proposal import Proposal
+from gmrfmpi.inference.search import Mode
 from gmrfmpi.inference.sites import Sites, derivatives
 from gmrfmpi.parallel.streams import Stream
 
@@ -63,7 +64,9 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
             trials[chain.steps - 1] = *before, *proposed.u, gain
             history[chain.steps - 1], position = chain.u, sampler.position
             if end < steps:
-                gradient, curvature = derivatives(model, position.fit.theta, sites.eta0 + position.shift)
+                gradient, curvature = derivatives(
+                    position.fit.model, position.fit.theta, position.fit.sites.eta0 + position.shift
+                )
                 x += position.delta
                 slope += gradient
                 weight += curvature

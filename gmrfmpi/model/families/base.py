@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from gmrfmpi.arrays import Flags, Floats, Floats2, Ints
+from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.settings import Settings
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.parameters import Parameter
@@ -52,6 +53,7 @@ class Family(Settings):
 
     quantity: ClassVar[str]  # what the inverse link gives
     is_gaussian: ClassVar[bool] = False  # the sites are then exact
+    pointwise: ClassVar[bool] = True  # each row of the data has a likelihood of its own
     size_key: ClassVar[str | None] = None  # the key that gives each row's size
 
     @property
@@ -126,6 +128,16 @@ class Family(Settings):
     def site_scale(self, own: Values) -> float | None:
         """The factor by which the family's own parameters scale the gradient and the curvature, if they only do so."""
         return None
+
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        """The mean and variance of y, which linearisation needs."""
+        raise InputError(
+            f"inference.method: `smoother` cannot linearise the {self.name} family. Use `vi`, `ep` or `inla`."
+        )
+
+    @abstractmethod
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        """P(Y ≤ y); NaN where y is censored."""
 
     @abstractmethod
     def inverse_link(self, eta: Floats) -> Floats: ...

@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import betaln, digamma, logit, zeta
+from scipy.special import betainc, betaln, digamma, logit, zeta
 
 from gmrfmpi.arrays import Flags, Floats
 from gmrfmpi.inputs.tables import Table
@@ -59,6 +59,12 @@ class Beta(Continuous):
 
     def inverse_link(self, eta: Floats) -> Floats:
         return logistic(eta)
+
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        return logistic(eta), logistic(eta) * logistic(-eta) / (1 + own["precision"] * rows.size)
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return betainc(*_shapes(eta, rows.size, own), rows.y)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return rng.beta(*_shapes(eta, size, own))

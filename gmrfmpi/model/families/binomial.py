@@ -65,5 +65,14 @@ class Binomial(Family):
             return -np.expm1(-exp(eta))
         return logistic(eta) if self.link == "logit" else special.ndtr(eta)
 
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        chance = self.inverse_link(eta)
+        return rows.size * chance, rows.size * chance * (1 - chance)
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return np.where(
+            rows.y < rows.size, special.betaincc(rows.y + 1, rows.size - rows.y, self.inverse_link(eta)), 1.0
+        )
+
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return rng.binomial(size.astype(np.int64), self.inverse_link(eta)).astype(float)

@@ -37,6 +37,7 @@ class Cox(Events):
     )
 
     quantity = "hazard"
+    pointwise = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:

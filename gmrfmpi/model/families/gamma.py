@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import gammainc, gammaln
 
 from gmrfmpi.arrays import Flags, Floats
 from gmrfmpi.inputs.tables import Table
@@ -51,6 +51,12 @@ class Gamma(Continuous):
 
     def inverse_link(self, eta: Floats) -> Floats:
         return exp(eta)
+
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        return (mean := exp(eta)), mean**2 / (own["shape"] * rows.size)
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return gammainc(shape := own["shape"] * rows.size, shape * rows.y * exp(-eta))
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return rng.gamma(own["shape"] * size, exp(eta) / (own["shape"] * size))

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
+from scipy.special import ndtr
 
 from gmrfmpi.arrays import Flags, Floats
 from gmrfmpi.inputs.tables import Table
@@ -44,6 +45,9 @@ class Measurement(Continuous):
     def parameters(self, rows: Observations) -> dict[str, Parameter]:
         return {"sd": sd_parameter(self.sd, self.typical(rows)[1] / np.sqrt((1 / rows.size).mean()))}
 
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        return eta, own["sd"] ** 2 / rows.size
+
     def inverse_link(self, eta: Floats) -> Floats:
         return eta
 
@@ -67,6 +71,9 @@ class Gaussian(Measurement):
 
     def site_scale(self, own: Values) -> float:
         return own["sd"] ** -2.0
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return ndtr((rows.y - eta) * np.sqrt(rows.size) / own["sd"])
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return rng.normal(eta, own["sd"] / np.sqrt(size))

@@ -38,6 +38,7 @@ class Lgcp(Events):
     cells: tuple[PositiveInt, PositiveInt] | None = None
 
     quantity = "intensity"
+    pointwise = False
 
     @property
     def sizes(self) -> str:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat
-from scipy.special import betaln
+from scipy.special import betainc, betaln
 
 from gmrfmpi.arrays import Floats
 from gmrfmpi.model.complexity import dispersion_parameter
@@ -47,6 +47,14 @@ class NegativeBinomial(Events):
         odds, size = self._odds(eta, rows.size, own)
         tail = logistic(-np.abs(odds))
         return (rows.y + size) * tail * (1 - tail)
+
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        mean = rows.size * np.exp(eta)
+        return mean, mean + mean**2 / self._odds(eta, rows.size, own)[1]
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        odds, size = self._odds(eta, rows.size, own)
+        return betainc(size, rows.y + 1, logistic(-odds))
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         shape = np.maximum(own["size"] * size**self.variant, 1e-300)

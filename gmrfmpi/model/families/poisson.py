@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
-from scipy.special import gammaln, logsumexp, xlogy
+from scipy.special import gammaincc, gammaln, logsumexp, xlogy
 
 from gmrfmpi.arrays import Flags, Floats, Floats2
 from gmrfmpi.inputs.tables import Table
@@ -45,6 +45,12 @@ class Events(Family):
 
     def inverse_link(self, eta: Floats) -> Floats:
         return exp(eta)
+
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        return (mean := rows.size * exp(eta)), mean
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return gammaincc(rows.y + 1, rows.size * exp(eta))
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return rng.poisson(np.minimum(size * exp(eta), LARGEST_MEAN)).astype(float)

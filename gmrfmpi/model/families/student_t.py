@@ -3,7 +3,7 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import betaln
+from scipy.special import betaln, stdtr
 
 from gmrfmpi.arrays import Floats
 from gmrfmpi.model.complexity import freedom_parameter
@@ -42,6 +42,9 @@ class StudentT(Measurement):
     def stiffness(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         """The weights of reweighted least squares."""
         return (own["df"] + 1) / (_spread(rows.size, own) + (rows.y - eta) ** 2)
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return stdtr(own["df"], (rows.y - eta) * np.sqrt(own["df"] / _spread(rows.size, own)))
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return eta + np.sqrt(_spread(size, own) / own["df"]) * rng.standard_t(own["df"], eta.shape)

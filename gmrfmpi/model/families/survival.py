@@ -106,6 +106,10 @@ class _Survival(Family):
     def inverse_link(self, eta: Floats) -> Floats:
         return exp(eta)
 
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        (seen, entry, alive, _), (a, b) = rows.more.T, self._powers(own)
+        return np.where(seen, -np.expm1(exp(b * eta) * (exp(a * entry) - exp(a * alive))), np.nan)
+
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         a, b = self._powers(own)
         return self.unit * (rng.standard_exponential(eta.shape) * exp(-b * eta)) ** (1 / a)

@@ -95,6 +95,13 @@ class ZeroInflated(_ExtraZeros):
     def stiffness(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         return self._counted(eta, rows, own) * self.counts.curvature(eta, rows, own)
 
+    def moments(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        (mean, variance), kept = self.counts.moments(eta, rows, own), 1 - own["probability"]
+        return kept * mean, kept * (variance + (1 - kept) * mean**2)
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        return 1 - (1 - own["probability"]) * (1 - self.counts.cdf(eta, rows, own))
+
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return self._zeroed(rng, self.counts.simulate(rng, eta, size, own), own)
 
@@ -126,6 +133,10 @@ class Hurdle(_ExtraZeros):
 
     def stiffness(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         return np.maximum(self.curvature(eta, rows, own), 0.1 * self.counts.curvature(eta, rows, own) * (rows.y > 0))
+
+    def cdf(self, eta: Floats, rows: Observations, own: Values) -> Floats:
+        above = (1 - self.counts.cdf(eta, rows, own)) * (1 + self._truncation(eta, rows, own)[1])
+        return 1 - (1 - own["probability"]) * np.minimum(above, 1.0)
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         """By inverting the distribution function where zeros are common, and elsewhere by drawing again."""

@@ -1,0 +1,1 @@
+"""Integrated nested Laplace approximations: designs over θ, and strategies for the latent marginals."""

@@ -1,0 +1,92 @@
+"""A Matérn process on a line, of smoothness 1/2, 3/2 or 5/2, exactly, through its state at some knots.
+
+A row between two knots sees both states, and the variance that they leave is integrated out of its likelihood.
+"""
+
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import scipy.sparse as sp
+from pydantic import BeforeValidator, Field, model_validator
+
+from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.tables import Table
+from gmrfmpi.model.axes import States
+from gmrfmpi.model.blocks import Block
+from gmrfmpi.model.domains import Domain, on_axis
+from gmrfmpi.model.knots import MOST_KNOTS, thinned
+from gmrfmpi.model.parameters import Parameter
+from gmrfmpi.model.priors import Prior, Range
+from gmrfmpi.model.terms.base import Term
+
+CLOSEST = {0.5: 1e-7, 1.5: 1e-3, 2.5: 1e-2}  # length-scales between knots: Q grows like gap^(−2ν)
+LONGEST, LONG = 2.0, 0.5  # the greatest range in spans of the data, and the share of it at which knots are spaced
+MOST_LEFT = 0.01  # of the variance, between knots that the user did not choose
+
+
+def _number(given: Any) -> Any:
+    return float(Fraction(given)) if given in ("1/2", "3/2", "5/2") else given
+
+
+class MarkovGp(Term):
+    model: Literal["markov_gp"] = "markov_gp"
+    smoothness: Annotated[Literal[0.5, 1.5, 2.5], BeforeValidator(_number)] = 1.5  # type: ignore[valid-type]
+    range: Range = None  # twice the length-scale
+    inducing: Annotated[int, Field(ge=2, le=MOST_KNOTS)] | Annotated[list[float], Field(min_length=2)] | None = None
+
+    @model_validator(mode="after")
+    def _plain(self) -> Self:
+        for key in ("lattice", "coords", "weights", "group", "replicate", "sum_to_zero", "constraints"):
+            if getattr(self, key):
+                raise ValueError(f"`markov_gp` takes no `{key}`. `matern` with one of `coords` does")
+        return self
+
+    def _reach(self, span: float) -> Parameter:
+        prior = self.range or Prior("pc", (span / 20, 0.95))
+        reach = Parameter(prior, span / 5, pc_power=-0.5, rival=span / 100, trades_with_sd=True)
+        return reach.cut_off(LONGEST * span, always=self.range is None)
+
+    def domain(self, name: str, table: Table | None) -> Domain:
+        if table is None:
+            raise InputError("`markov_gp` needs data. To draw such a field, use `ar1` or `matern`.")
+        times = np.unique(table.first.numbers(column := self.column(name)))
+        if times.size < 2:
+            raise InputError(f"{column} has only one value, so `markov_gp` has nothing to follow.")
+        wanted = np.unique(self.inducing) if isinstance(self.inducing, list) else times
+        wanted = np.linspace(times[0], times[-1], self.inducing) if isinstance(self.inducing, int) else wanted
+        if wanted.size < 2:
+            raise InputError("`inducing` needs two distinct times.")
+        reach = self.range if isinstance(self.range, float) else LONG * self._reach(np.ptp(times)).value(3.0)
+        knots = thinned(wanted, min(0.9999 * CLOSEST[self.smoothness] * reach / 2, np.ptp(wanted)))
+        note = f"{knots.size:,} of {wanted.size:,} times are knots: closer ones would lose accuracy at a long range."
+        return on_axis(
+            States(column, knots, round(self.smoothness + 0.5), float(np.ptp(times))),
+            table,
+            [note] * (knots.size < wanted.size),
+        )
+
+    def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
+        return {**super().parameters(domain, scale), "range": self._reach(_axis(domain).span)}
+
+    def block(self, domain: Domain) -> Block:
+        axis = _axis(domain)
+        chain = sp.diags_array([1.0] * 3, offsets=[-1, 0, 1], shape=(axis.knots.size,) * 2)
+        return Block(
+            [sp.csr_array(sp.kron(np.ones((axis.order,) * 2), chain, "coo"))], axis.law, cells=axis.knots.shape
+        )
+
+    def doubts(self, domain: Domain, medians: dict[str, float]) -> list[str]:
+        left = _axis(domain).law.filled(domain.design, sd=1.0, range=medians["range"])[1].mean()
+        if self.inducing or left <= MOST_LEFT:
+            return []
+        return [
+            f"at a range of about {medians['range']:.3g} its knots leave {left:.0%} of its variance out. Give `range` "
+            "a prior that rules out much longer ones, which lets the knots lie closer."
+        ]
+
+
+def _axis(domain: Domain) -> States:
+    axis = domain.axes[-1]
+    assert isinstance(axis, States)
+    return axis
