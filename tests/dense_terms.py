@@ -1,6 +1,7 @@
 """Every term by dense algebra, independently of the package: its keys, the levels that rows see, and its covariance."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -137,6 +138,22 @@ def padded(sd, reach):
     return whittle(np.kron(*widths), stiffness, sd, reach)[np.ix_(inner, inner)]
 
 
+def matern(gaps, smoothness, sd, reach):
+    a = abs(gaps) * np.sqrt(8 * smoothness) / reach
+    return sd**2 * np.exp(-a) * (1 + a * (smoothness > 1) + a**2 / 3 * (smoothness > 2))
+
+
+def states(knots, order, sd, reach):
+    """Of a Matérn process and its derivatives per span, by differentiating its covariance."""
+    rate, gaps = np.sqrt(8 * order - 4) / reach * np.ptp(knots), np.subtract.outer(knots, knots) / np.ptp(knots)
+    curve, parts = np.polynomial.Polynomial([1, 1, 1 / 3][:order]), []
+    for derivative in range(2 * order - 1):
+        signs = np.where(gaps < 0, -rate, rate) ** derivative
+        parts.append(sd**2 * signs * curve(rate * abs(gaps)) * np.exp(-rate * abs(gaps)))
+        curve = curve.deriv() - curve
+    return np.block([[(-1) ** b * parts[a + b] for b in range(order)] for a in range(order)])
+
+
 MESH, MASSES, STIFFNESS, ON_TRIANGLES = triangulated()
 ICAR, SMALL_ICAR = block_diag(*map(scaled, PARTS), 1.0), block_diag(scaled(PARTS[3]), scaled(PARTS[1]), 1.0)
 RW1, RW2 = (walk(np.arange(5.0), order) for order in (1, 2))
@@ -248,6 +265,14 @@ CASES = {
         ON_TRIANGLES,
         lambda sd, reach: given(whittle(MASSES, STIFFNESS, sd, reach), MASSES),
     ),
+    **{
+        f"markov_gp_{order}": Case(
+            {"model": "markov_gp", "index": "knot", "smoothness": order - 0.5},
+            np.pad(AT_KNOTS, ((0, 0), (0, 8 * (order - 1)))),
+            partial(states, KNOTS, order),
+        )
+        for order in (1, 2, 3)
+    },
     "weights": Case({"model": "besag", "weights": "w"} | ON_GRAPH, DATA["w"][:, None] * AREAS, times(ICAR)),
     "free_level": Case(
         {"model": "rw1", "index": "time", "weights": "w", "sum_to_zero": False},
