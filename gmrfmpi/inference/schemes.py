@@ -10,7 +10,7 @@ from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.inference.belief import Belief
 from gmrfmpi.inference.inla import strategies
 from gmrfmpi.inference.inla.design import Design, at_mode, central_composite, on_grid
-from gmrfmpi.inference.iteration import Start, begin, settle
+from gmrfmpi.inference.iteration import Start, begin, settle, swept
 from gmrfmpi.inference.laplace import find_mode, laplace_height
 from gmrfmpi.inference.pool import Pool
 from gmrfmpi.inference.rules import MeanOnly, Propagation, Rule
@@ -90,19 +90,22 @@ class Nested:
             self.mode = self.mode._replace(log_density=pool.agreed(self._height(self.mode.u)))
             self.design: Design = at_mode(self.mode)
         else:
-            integrate = on_grid if how == "grid" or (how == "auto" and self.mode.u.size <= 2) else central_composite
+            integrate = on_grid if how == "grid" else central_composite
             self.design = integrate(self.mode, lambda points: pool.map(self._height, points))
 
     def _belief(self, u: Floats) -> Belief | None:
         belief = begin(self.model, u, Start(self.mode.x), self.gaussian)
+        if belief and not self.model.family.log_concave:  # the mode was found with a stand-in for the curvature
+            curvature = belief.fit.model.family.curvature(*belief.at(0.0))
+            belief = swept(belief, belief.slope, np.maximum(curvature, 0.0), 1.0)
         return settle(belief, MeanOnly(MEAN_POINTS), ROUGH) if belief and self._strategy == "vb" else belief
 
     def _height(self, u: Floats) -> float:
         """With the mean corrected, each row's site is too, by the mean of its likelihood over it."""
-        if self._strategy == "vb":
-            belief = self._belief(u)
-            return belief.log_z(Propagation(1.0, MEAN_POINTS).corrections(belief)) if belief else -np.inf
-        return laplace_height(self.model, self.gaussian, u, self.mode.x)[0]
+        if self._strategy != "vb" and self.model.family.log_concave:
+            return laplace_height(self.model, self.gaussian, u, self.mode.x)[0]
+        rule = Propagation(1.0, MEAN_POINTS if self._strategy == "vb" else 1)
+        return belief.log_z(rule.corrections(belief)) if (belief := self._belief(u)) else -np.inf
 
     def marginals(self, point: int, tracked: Ints) -> Marginals:
         """`tracked` has each tracked level's place on this rank, or −1."""

@@ -97,7 +97,9 @@ class Line:
 
     @property
     def ids(self) -> Any:
-        return np.array([f"{knot:.12g}" for knot in self.knots.tolist()], object)
+        """With as many digits as tell them apart."""
+        digits = 12 if np.diff(self.knots).min() > 1e-10 * abs(self.knots).max() else 17
+        return np.array([f"{knot:.{digits}g}" for knot in self.knots.tolist()], object)
 
     def design(self, table: Table) -> Sparse:
         values, knots = table.numbers(self.column), self.knots
@@ -125,6 +127,7 @@ class States:
     knots: Array
     order: int
     span: float  # of the data
+    longest: float  # range
     kind: Literal["states"] = "states"
 
     @property

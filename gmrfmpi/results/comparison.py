@@ -27,7 +27,9 @@ def compare(*fits: Fit, **named: Fit) -> pd.DataFrame:
     for name in (name for name in CRITERIA if name in found and found[name].notna().any()):
         losses = -found[name] if CRITERIA[name] else found[name]
         table[name], table[f"{name}_worse_by"] = found[name], losses - losses.min()
-    return table.assign(p_d=found["p_d"], trusted=[not fit.problems for fit in models.values()])
+    return table.join(found.filter(["unreliable_rows", "p_d"])).assign(
+        trusted=[not fit.problems for fit in models.values()]
+    )
 
 
 def _responses(fit: Fit) -> np.ndarray:

@@ -22,6 +22,7 @@ TOO_FAR, CLEARLY = 0.3, 2.5  # posterior sds of error, and the standard errors b
 ENOUGH_ESS, ENOUGH_R_HAT = 200, 1.03
 USUAL_DRAWS, FEWEST_DRAWS, DRAW_VALUES = 1000, 200, 10_000_000
 FEW_TRACKED = {"simplified_laplace": 200, "laplace": 20}  # levels of each term, where each costs solves
+GRID_SIZE, SMALL = 2, 10_000  # hyperparameters on a grid by default; one more with so few nodes and rows
 USUAL_LANES = 8  # values of θ at once, for each hyperparameter
 
 
@@ -57,11 +58,17 @@ class Assessor(Director):
     def _resolved(self, given: Inference) -> tuple[Inference, int]:
         draws = given.draws or int(np.clip(DRAW_VALUES // self.model.starts[-1], FEWEST_DRAWS, USUAL_DRAWS))
         tracked = given.tracked or (FEW_TRACKED.get(given.strategy) if given.method == "inla" else None)
-        lanes = max(USUAL_LANES * len(self.model.hyperparameter_names), 1)
-        return given.model_copy(update={"chains": 1, "draws": draws, "tracked": tracked}), lanes
+        model, size = self.model, len(self.model.hyperparameter_names)
+        if given.method == "smoother":  # a family that has no moments says so
+            typical = {key: each.typical for key, each in model.family_parameters.items()}
+            model.family.moments(np.zeros(1), model.rows.take(np.arange(1)), typical)
+        most = GRID_SIZE + (model.starts[-1] + model.rows.y.size <= SMALL)
+        how = given.integration if given.integration != "auto" else "grid" if size <= most else "ccd"
+        update = {"chains": 1, "draws": draws, "tracked": tracked, "integration": how}
+        return given.model_copy(update=update), max(USUAL_LANES * size, 1)
 
     def _work(self) -> str:
-        return f"Method: {self.inference.method}, at up to {self.orders.plan.teams} values of θ at a time."
+        return f"Method: {self.inference.method}. Values of θ at a time: {self.orders.plan.teams}."
 
     def assess(
         self, parts: Iterable[Mixed | None], outcome: Outcome, record: dict[str, Any], stopwatch: Stopwatch

@@ -85,10 +85,15 @@ class Mixer:
         sums["effective"] += weight * belief.weight @ belief.variance
 
         def kernels(gaps: Floats) -> list[Floats]:
+            """With the row's own site replaced by its likelihood, which rules out much of a normal's tail."""
             logs = family.log_kernel(*belief.at(gaps)) - self._levels[0]
-            return [logs, logs**2, np.exp(logs)]
+            ratio = np.exp((logs - middle - gaps * (belief.slope - belief.weight * gaps / 2)).clip(max=600.0))
+            logs = np.where(ratio > 0, logs, 0.0)
+            return [ratio, ratio * logs, ratio * logs**2, ratio * np.exp(logs)]
 
-        sums["kernel"] += weight * np.array(expected(kernels, np.sqrt(belief.variance), POINTS))
+        middle = family.log_kernel(*belief.at(0.0)) - self._levels[0]
+        total, *moments = expected(kernels, np.sqrt(belief.variance), POINTS)
+        sums["kernel"] += weight * np.array(moments) / total
         if self._cpo:
             log_cpo, pit, poor = leave_out(belief)
             sums["left_out"] += weight * np.exp(self._levels[1] - log_cpo) * [np.ones(pit.size), pit, poor]

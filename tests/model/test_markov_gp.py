@@ -125,7 +125,31 @@ def test_predictions_between_and_beyond_the_data(tmp_path):
     assert_allclose(found["eta_sd"], sd, rtol=0.05)
 
 
-def test_knots_too_far_apart_for_the_range_are_a_problem():
+def test_a_likelihood_may_be_narrower_than_the_leftover():
+    fit = fitted(
+        {"t": [500, 900], "y": [2, 4000]}, {"name": "poisson", "exposure": 500}, inducing=[0, 1], sd=2, range=1
+    )
+    noise = np.linspace(-12, 12, 200_001)
+    truth = np.trapezoid(stats.poisson.pmf([[2], [4000]], 500 * np.exp(noise)) * stats.norm(scale=2).pdf(noise), noise)
+    assert fit.run["criteria"]["objective"] == pytest.approx(np.log(truth).sum(), abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [np.arange(20_000.0), np.arange(400) / 2 + 1e5 * (np.arange(400) >= 200), 1.7e12 + np.arange(300) / 3],
+    ids=["long", "clustered", "late"],
+)
+def test_default_knots_follow_a_quick_signal(times):
+    signal = np.sin((times - times[0]) / 5)
+    fit = fitted({"t": times, "y": signal + 0.3 * np.random.default_rng(1).standard_normal(times.size)})
+    assert (fit.fitted["eta_mean"] - signal).std() < 0.17 and fit.problems == [] and fit.summary().index.is_unique
+
+
+@pytest.mark.parametrize(
+    ("period", "keys", "message"),
+    [(2, {"range": {"lognormal": [np.log(10), 9]}}, "knots leave"), (2000, {}, "presses on the limit")],
+)
+def test_knots_that_do_not_suit_the_range_are_a_problem(period, keys, message):
     times = np.arange(3000.0)
-    fit = fitted({"t": times, "y": np.sin(times / 2)}, smoothness=2.5, sd=1, range={"lognormal": [np.log(10), 3]})
-    assert "knots leave" in " ".join(fit.problems)
+    fit = fitted({"t": times, "y": np.sin(times / period)}, smoothness=2.5, sd=1, **keys)
+    assert message in " ".join(fit.problems)

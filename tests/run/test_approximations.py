@@ -229,6 +229,31 @@ def test_criteria_from_exact_draws():
         gm.compare(exact, one_rate(METHODS["vi"]))
 
 
+@pytest.mark.parametrize("name", ["inla", "ep"])
+def test_criteria_where_zero_counts_leave_eta_wide(name):
+    """With no fixed effects the rows are independent, so quadrature gives each one's posterior."""
+    y, eta = np.array([0, 0, 0, 1, 2, 30]), np.linspace(-15, 8, 5001)[:, None]
+    fit = fitted("y ~ 0", {"y": y, "row": range(6)}, "poisson", METHODS[name], row={"model": "iid", "sd": 2.5})
+    weights = special.softmax(
+        (logs := stats.poisson.logpmf(y, np.exp(eta))) + stats.norm(scale=2.5).logpdf(eta), axis=0
+    )
+    p_waic = ((weights * logs**2).sum(axis=0) - (weights * logs).sum(axis=0) ** 2).sum()
+    assert fit.run["criteria"]["waic"] == pytest.approx(
+        -2 * (np.log((weights * np.exp(logs)).sum(axis=0)).sum() - p_waic), rel=0.03
+    )
+
+
+def test_inla_on_a_family_that_is_not_log_concave():
+    y, level = np.random.default_rng(0).standard_t(4, 200), np.linspace(-1, 1, 2001)
+    fit = fitted(
+        "y ~ 1", {"y": y}, {"name": "student_t", "df": 4, "sd": 2**0.5}, METHODS["inla"], priors={"intercept": "flat"}
+    )
+    weights = special.softmax(stats.t.logpdf(y - level[:, None], 4).sum(axis=1))
+    assert fit.summary().loc["Intercept", "sd"] == pytest.approx(
+        (weights @ level**2 - (weights @ level) ** 2) ** 0.5, rel=0.04
+    )
+
+
 def inla_gaps(shared, case, fit):
     """The worst gap from the reference in a mean, in sds, and in an sd."""
     known = pd.read_csv(Path(shared, "reference", case, "posterior.csv"), index_col="name").drop(

@@ -66,6 +66,10 @@ class Family(Settings):
         """The column of sizes, or the one for all rows."""
         return getattr(self, self.size_key) if self.size_key else 1.0
 
+    @property
+    def log_concave(self) -> bool:
+        return type(self).stiffness is Family.stiffness
+
     def restated(self, problem: Problem) -> Problem:
         return problem
 

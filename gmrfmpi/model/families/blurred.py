@@ -8,6 +8,8 @@ from gmrfmpi.arrays import Floats
 from gmrfmpi.model.families.base import Family, Observations, Values
 from gmrfmpi.model.families.quadrature import expected
 
+NEWTON_STEPS = 50
+
 
 class Blurred:
     """It stands in for the family on the observed rows of one rank. A Gaussian one just gets more noise."""
@@ -15,7 +17,7 @@ class Blurred:
     def __init__(self, family: Family, variances: Floats, largest: float) -> None:
         """`largest` is the greatest variance on any rank, so that all use one rule."""
         self._family, self._variances, self._sd = family, variances, np.sqrt(variances)
-        self._points = 3 if largest < 1e-4 else 7 if largest < 0.02 else 21
+        self._points = 3 if largest < 1e-4 else 5 if largest < 0.02 else 11
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._family, name)
@@ -25,16 +27,31 @@ class Blurred:
 
     def _tilted(self, eta: Floats, rows: Observations, own: Values, *names: str) -> list[Floats]:
         """The log kernel; then, given y, the mean of each named function and of the square of the first."""
-        family, centre = self._family, self._family.log_kernel(eta, rows, own)
+        family, (mode, narrowing) = self._family, self._peak(eta, rows, own)
+        centre = family.log_kernel(eta + self._sd * mode, rows, own)
 
-        def integrands(gaps: Floats) -> list[Floats]:
-            point = eta + gaps, rows, own
-            ratio = np.exp(np.minimum(family.log_kernel(*point) - centre, 600.0))
+        def integrands(z: Floats) -> list[Floats]:
+            noise = mode + narrowing * z
+            point = eta + self._sd * noise, rows, own
+            ratio = np.exp(np.minimum(family.log_kernel(*point) - centre + (z**2 + mode**2 - noise**2) / 2, 600.0))
             values = [getattr(family, name)(*point) for name in names]
             return [ratio, *(ratio * each for each in (*values, *(slope**2 for slope in values[:1])))]
 
-        total, *sums = expected(integrands, self._sd, self._points, eta.ndim - 1)
-        return [centre + np.log(total), *(each / total for each in sums)]
+        total, *sums = expected(integrands, np.ones(self._sd.size), self._points, eta.ndim - 1)
+        return [centre - mode**2 / 2 + np.log(total * narrowing), *(each / total for each in sums)]
+
+    def _peak(self, eta: Floats, rows: Observations, own: Values) -> tuple[Floats, Floats]:
+        """The mode and sd of the standardised noise given y, which the quadrature follows."""
+        mode, longest = np.zeros(eta.shape), np.maximum(1 / np.maximum(self._sd, 1e-100), 1.0)
+        for _ in range(NEWTON_STEPS):
+            point = eta + self._sd * mode, rows, own
+            precision = 1 + self._variances * self._family.stiffness(*point)
+            mode = mode + (step := (self._sd * self._family.gradient(*point) - mode) / precision).clip(
+                -longest, longest
+            )
+            if not (step**2 * precision > 1e-4).any():
+                break
+        return mode, precision**-0.5
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         if not self.is_gaussian:

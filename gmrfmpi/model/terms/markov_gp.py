@@ -22,6 +22,8 @@ from gmrfmpi.model.terms.base import Term
 
 CLOSEST = {0.5: 1e-7, 1.5: 1e-3, 2.5: 1e-2}  # length-scales between knots: Q grows like gap^(−2ν)
 LONGEST, LONG = 2.0, 0.5  # the greatest range in spans of the data, and the share of it at which knots are spaced
+SPARSEST = 3.0  # usual gaps of the data between knots, which may limit the range further
+PRESSED = 0.7  # of such a limit: a median beyond this would be greater without it
 MOST_LEFT = 0.01  # of the variance, between knots that the user did not choose
 
 
@@ -42,10 +44,10 @@ class MarkovGp(Term):
                 raise ValueError(f"`markov_gp` takes no `{key}`. `matern` with one of `coords` does")
         return self
 
-    def _reach(self, span: float) -> Parameter:
-        prior = self.range or Prior("pc", (span / 20, 0.95))
-        reach = Parameter(prior, span / 5, pc_power=-0.5, rival=span / 100, trades_with_sd=True)
-        return reach.cut_off(LONGEST * span, always=self.range is None)
+    def _reach(self, longest: float) -> Parameter:
+        prior = self.range or Prior("pc", (longest / 40, 0.95))
+        reach = Parameter(prior, longest / 10, pc_power=-0.5, rival=longest / 200, trades_with_sd=True)
+        return reach.cut_off(longest, always=self.range is None)
 
     def domain(self, name: str, table: Table | None) -> Domain:
         if table is None:
@@ -57,17 +59,20 @@ class MarkovGp(Term):
         wanted = np.linspace(times[0], times[-1], self.inducing) if isinstance(self.inducing, int) else wanted
         if wanted.size < 2:
             raise InputError("`inducing` needs two distinct times.")
-        reach = self.range if isinstance(self.range, float) else LONG * self._reach(np.ptp(times)).value(3.0)
-        knots = thinned(wanted, min(0.9999 * CLOSEST[self.smoothness] * reach / 2, np.ptp(wanted)))
+        span, spacing = float(np.ptp(times)), LONG * CLOSEST[self.smoothness] / 2  # of knots, for each unit of range
+        longest = min(LONGEST * span, SPARSEST * float(np.median(np.diff(wanted))) / spacing)
+        least = spacing * (self.range / LONG if isinstance(self.range, float) else self._reach(longest).value(3.0))
+        if least > np.ptp(wanted):
+            raise InputError(
+                f"`range` is so long that the process is a polynomial along {column}. Put that in the formula."
+            )
+        knots = thinned(wanted, 0.9999 * least)
         note = f"{knots.size:,} of {wanted.size:,} times are knots: closer ones would lose accuracy at a long range."
-        return on_axis(
-            States(column, knots, round(self.smoothness + 0.5), float(np.ptp(times))),
-            table,
-            [note] * (knots.size < wanted.size),
-        )
+        axis = States(column, knots, round(self.smoothness + 0.5), span, longest)
+        return on_axis(axis, table, [note] * (knots.size < wanted.size))
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
-        return {**super().parameters(domain, scale), "range": self._reach(_axis(domain).span)}
+        return {**super().parameters(domain, scale), "range": self._reach(_axis(domain).longest)}
 
     def block(self, domain: Domain) -> Block:
         axis = _axis(domain)
@@ -77,11 +82,18 @@ class MarkovGp(Term):
         )
 
     def doubts(self, domain: Domain, medians: dict[str, float]) -> list[str]:
-        left = _axis(domain).law.filled(domain.design, sd=1.0, range=medians["range"])[1].mean()
-        if self.inducing or left <= MOST_LEFT:
+        axis, reach = _axis(domain), medians["range"]
+        limited = self._reach(axis.longest)
+        if limited.log_kept and axis.longest < LONGEST * axis.span and reach > PRESSED * limited.value(8.0):
+            return [
+                f"its range presses on the limit of {limited.value(8.0):.3g} that knots this close allow. "
+                "Give `inducing`, such as 200, for knots further apart."
+            ]
+        left = axis.law.filled(domain.design, sd=1.0, range=reach)[1].mean()
+        if left <= MOST_LEFT or (self.inducing and not domain.notes):
             return []
         return [
-            f"at a range of about {medians['range']:.3g} its knots leave {left:.0%} of its variance out. Give `range` "
+            f"at a range of about {reach:.3g} its knots leave {left:.0%} of its variance out. Give `range` "
             "a prior that rules out much longer ones, which lets the knots lie closer."
         ]
 
