@@ -201,7 +201,7 @@ import sys
 from mpi4py import MPI
 from gmrfmpi.inference.mcmc.chain import Sampler
 if MPI.COMM_WORLD.rank == 1:
-    Sampler.step = lambda self: 1 / 0
+    Sampler.step = lambda *_: 1 / 0
 """
 
 
