@@ -8,7 +8,7 @@ import numpy as np
 from gmrfmpi.arrays import Floats
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.inference.belief import Belief
-from gmrfmpi.inference.laplace import conditional_mode
+from gmrfmpi.inference.laplace import SETTLED, conditional_mode
 from gmrfmpi.inference.rules import Rule
 from gmrfmpi.inference.sites import Sites, approximate, recentred
 from gmrfmpi.model.local import LocalModel
@@ -25,10 +25,10 @@ class Start(NamedTuple):
     weight: Floats | None = None
 
 
-def begin(model: LocalModel, u: Floats, start: Start, gaussian: Gaussian) -> Belief | None:
+def begin(model: LocalModel, u: Floats, start: Start, gaussian: Gaussian, settled: float = SETTLED) -> Belief | None:
     """From the earlier sites, or else from Laplace's. Gaussian data need no others."""
     if start.slope is None or start.weight is None or model.family.is_gaussian:
-        fit = conditional_mode(model, u, start.x, gaussian)
+        fit = conditional_mode(model, u, start.x, gaussian, settled)
     else:
         theta = model.hyperparameters(u)
         fit = approximate(model, theta, Sites.fixed(model, theta, start.x, start.slope, start.weight), gaussian)

@@ -19,14 +19,16 @@ SETTLED = 1e-6  # the squared distance to the mode of x, in posterior sds
 NEGLIGIBLE = 6.0  # another mode is forgotten if its log mass is so far below the best one's
 
 
-def conditional_mode(model: LocalModel, u: Floats, x: Floats, gaussian: Gaussian) -> Approximation | None:
+def conditional_mode(
+    model: LocalModel, u: Floats, x: Floats, gaussian: Gaussian, settled: float = SETTLED
+) -> Approximation | None:
     """Damped Newton steps from x. None if they do not settle."""
     theta, team = model.hyperparameters(u), model.team
     for _ in range(NEWTON_STEPS):
         fit = approximate(model, theta, Sites.tangent(model, theta, x), gaussian)
         if fit is None or not math.isfinite(distance := team.total(fit.centre @ fit.centre)):
             return None
-        if distance < SETTLED or (model.family.is_gaussian and distance < 1e4):
+        if distance < settled or (model.family.is_gaussian and distance < 1e4):
             return fit
         step = gaussian.unwhiten(fit.centre.copy())
         shift, length = fit.model.A.times(step), 1.0

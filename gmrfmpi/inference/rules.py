@@ -1,6 +1,7 @@
 """Rules for the sites. Each gives a row's new slope at the present mean and its new weight, and an objective for θ."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +29,18 @@ class Variational(Rule):
 
     points: int = POINTS
 
+    def _means(self, belief: Belief, *derivatives: Callable[..., Floats]) -> list[Floats]:
+        def at(gaps: Floats) -> list[Floats]:
+            point = belief.at(gaps)
+            return [each(*point) for each in derivatives]
+
+        if belief.fit.model.family.log_linear:  # E exp(d) = exp(variance / 2)
+            return at(belief.variance / 2)
+        return expected(at, np.sqrt(belief.variance), self.points)
+
     def sites(self, belief: Belief) -> tuple[Floats, Floats]:
-        family, point = belief.fit.model.family, belief.at
-        slope, weight = expected(
-            lambda d: [family.gradient(*point(d)), family.curvature(*point(d))], np.sqrt(belief.variance), self.points
-        )
+        family = belief.fit.model.family
+        slope, weight = self._means(belief, family.gradient, family.curvature)
         return slope, weight
 
     def corrections(self, belief: Belief) -> Floats:
@@ -44,8 +52,7 @@ class MeanOnly(Variational):
     """The best mean for the covariance that the sites already give."""
 
     def sites(self, belief: Belief) -> tuple[Floats, Floats]:
-        gradient = belief.fit.model.family.gradient
-        return expected(lambda d: [gradient(*belief.at(d))], np.sqrt(belief.variance), self.points)[0], belief.weight
+        return self._means(belief, belief.fit.model.family.gradient)[0], belief.weight
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from gmrfmpi.inference.belief import Belief
 from gmrfmpi.inference.inla import strategies
 from gmrfmpi.inference.inla.design import Design, at_mode, central_composite, on_grid
 from gmrfmpi.inference.iteration import Start, begin, settle, swept
-from gmrfmpi.inference.laplace import find_mode, laplace_height
+from gmrfmpi.inference.laplace import SETTLED, find_mode, laplace_height
 from gmrfmpi.inference.pool import Pool
 from gmrfmpi.inference.rules import MeanOnly, Propagation, Rule
 from gmrfmpi.inference.search import Mode, Search
@@ -21,7 +21,9 @@ from gmrfmpi.model.local import LocalModel
 Strategy = Literal["gaussian", "vb", "simplified_laplace", "laplace"]
 Integration = Literal["auto", "grid", "ccd", "eb"]
 
-ROUGH, FINE, FINAL = 1e-4, 1e-7, 1e-13  # squared sds by which sites may still change: of a mean, in a search, at last
+ROUGH, FINE, FINAL = 1e-3, 1e-7, 1e-13  # squared sds by which sites may still change: of a mean, in a search, at last
+NEAR = 1e-4  # squared sds for each row: a mode that is then corrected need be no nearer
+KEPT_VALUES = 12_000_000
 MEAN_POINTS = 9  # of the quadrature for INLA's corrections
 
 
@@ -85,6 +87,11 @@ class Nested:
         self.model, self.gaussian = model, gaussian
         self._strategy = "gaussian" if model.family.is_gaussian else strategy
         self._spare = model.new_gaussian() if self._strategy == "laplace" else gaussian
+        self._settled = NEAR * model.team.total(model.rows.y.size) if self._strategy == "vb" else SETTLED
+        self._kept: dict[bytes, Belief] = {}  # by u, from the heights until the marginals
+        self._room = KEPT_VALUES // model.team.total(
+            3 * model.layout.entry_rows.size + 12 * (model.layout.size + model.rows.y.size)
+        )
         self.mode: Mode = find_mode(model, gaussian, pool, precise=how == "eb")
         if how == "eb" or not self.mode.u.size:
             self.mode = self.mode._replace(log_density=pool.agreed(self._height(self.mode.u)))
@@ -94,7 +101,7 @@ class Nested:
             self.design = integrate(self.mode, lambda points: pool.map(self._height, points))
 
     def _belief(self, u: Floats) -> Belief | None:
-        belief = begin(self.model, u, Start(self.mode.x), self.gaussian)
+        belief = begin(self.model, u, Start(self.mode.x), self.gaussian, self._settled)
         if belief and not self.model.family.log_concave:  # the mode was found with a stand-in for the curvature
             curvature = belief.fit.model.family.curvature(*belief.at(0.0))
             belief = swept(belief, belief.slope, np.maximum(curvature, 0.0), 1.0)
@@ -105,12 +112,18 @@ class Nested:
         if self._strategy != "vb" and self.model.family.log_concave:
             return laplace_height(self.model, self.gaussian, u, self.mode.x)[0]
         rule = Propagation(1.0, MEAN_POINTS if self._strategy == "vb" else 1)
-        return belief.log_z(rule.corrections(belief)) if (belief := self._belief(u)) else -np.inf
+        if (belief := self._belief(u)) is None:
+            return -np.inf
+        if len(self._kept) < self._room:
+            self._kept[u.tobytes()] = belief
+        return belief.log_z(rule.corrections(belief))
 
     def marginals(self, point: int, tracked: Ints) -> Marginals:
         """`tracked` has each tracked level's place on this rank, or −1."""
-        if (belief := self._belief(self.design.points[point])) is None:
-            raise _unsettled(self.model, self.design.points[point])
+        if belief := self._kept.pop((u := self.design.points[point]).tobytes(), None):
+            self.gaussian.update(belief.fit.prior + belief.fit.scale * belief.fit.sites.gram)
+        elif (belief := self._belief(u)) is None:
+            raise _unsettled(self.model, u)
         if self._strategy in ("gaussian", "vb"):
             return _gaussian(belief, tracked)
         found = _gaussian(belief._replace(x=strategies.first_order_mean(belief)), tracked)

@@ -95,11 +95,12 @@ class Approximation(NamedTuple):
 
 def approximate(model: LocalModel, theta: Hyperparameters, rule: Sites, gaussian: Gaussian) -> Approximation | None:
     """Factor Q(θ) + sAᵀWA into `gaussian`. None, on every rank, if that fails."""
-    shared = model.team.broadcast(model.log_prior(theta.u) + model.log_normaliser(theta))
+    normaliser, prior = model.prior(theta)
+    shared = model.team.broadcast(model.log_prior(theta.u) + normaliser)
     if not math.isfinite(shared):
         return None
     model = model.at(theta)
-    prior, scale, sites = model.precision(theta), model.site_scale(theta), rule.given(model, theta)
+    scale, sites = model.site_scale(theta), rule.given(model, theta)
     if not gaussian.update(prior + (sites.gram if scale == 1 else scale * sites.gram)):
         return None
     centre = gaussian.whiten(model.pull - model.layout.times(prior, sites.x0) + scale * sites.pull)

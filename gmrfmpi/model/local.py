@@ -83,9 +83,7 @@ class LocalModel:
         self.reader, A = Rows.of(reader), reader[self.observed]
         self.A, self.At = Rows.of(A), Rows.of(A.T)
 
-    def _remembered(self, kind: str, theta: Hyperparameters, work: Callable[[], T]) -> T:
-        """What the moving blocks give, which is kept for as long as their parameters stay the same."""
-        key = [theta.by_owner[each.owner] for each in self._moving]
+    def _remembered(self, kind: str, key: object, work: Callable[[], T]) -> T:
         if self._last.get(kind, (None,))[0] != key:
             self._last[kind] = key, work()
         return self._last[kind][1]
@@ -103,7 +101,11 @@ class LocalModel:
             view.family = cast(Family, Blurred(base.family, leftover[self.observed], largest))
             return view
 
-        return self._remembered("rows", theta, moved) if self.rows_move else self
+        return (
+            self._remembered("rows", [theta.by_owner[each.owner] for each in self._moving], moved)
+            if self.rows_move
+            else self
+        )
 
     def fixed_at(self, u: Floats) -> "LocalModel":
         """With no free hyperparameters."""
@@ -147,25 +149,18 @@ class LocalModel:
     def log_prior(self, u: Floats) -> float:
         return sum(each.log_prior(x) for each, x in zip(self.free.values(), u.tolist(), strict=True))
 
-    def log_normaliser(self, theta: Hyperparameters) -> float:
-        """Collective."""
-        laws = zip(self._laws, self._logdets, theta.by_owner, strict=False)
-        return sum(law.log_normaliser(logdet, **own) for law, logdet, own in laws)
+    def prior(self, theta: Hyperparameters) -> tuple[float, Floats]:
+        """Collective. N(θ), and this rank's values of Q(θ), which are kept while θ stays the same."""
 
-    def precision(self, theta: Hyperparameters) -> Floats:
-        """This rank's values of Q(θ)."""
-        weights = [
-            weight for law, own in zip(self._laws, theta.by_owner, strict=False) for weight in law.weights(**own)
-        ]
-        values = self._pieces.combine(np.array(weights), self.layout.entry_rows.size)
-        entries = self._remembered(
-            "entries",
-            theta,
-            lambda: [each.law.entries(*each.entries, **theta.by_owner[each.owner]) for each in self._moving],
-        )
-        for each, own in zip(self._moving, entries, strict=True):
-            values[each.slots] = own
-        return values
+        def worked_out() -> tuple[float, Floats]:
+            blocks = list(zip(self._laws, self._logdets, theta.by_owner, strict=False))
+            weights = [weight for law, _, own in blocks for weight in law.weights(**own)]
+            values = self._pieces.combine(np.array(weights), self.layout.entry_rows.size)
+            for each in self._moving:
+                values[each.slots] = each.law.entries(*each.entries, **theta.by_owner[each.owner])
+            return sum(law.log_normaliser(logdet, **own) for law, logdet, own in blocks), values
+
+        return self._remembered("prior", theta.u.tobytes(), worked_out)
 
     def predictor(self, x: Floats) -> Floats:
         return self.A.times(x) + self.rows.offset

@@ -24,10 +24,10 @@ class _SearchedModel(LocalModel):
 
     signals: Signals | None = None
 
-    def precision(self, theta: Hyperparameters) -> Floats:
+    def prior(self, theta: Hyperparameters) -> tuple[float, Floats]:
         if self.signals and self.team.total(self.signals.caught is not None):
             raise _CalledOff
-        return super().precision(theta)
+        return super().prior(theta)
 
 
 class Worker:

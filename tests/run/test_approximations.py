@@ -195,6 +195,31 @@ def test_on_ranks(ranks, split):
     on_ranks(ranks, agrees_with_one_rank, ["vi"] if split == 2 and ranks == 5 else [*METHODS, *STRATEGIES], split)
 
 
+def test_on_threads():
+    def fit_on(threads):
+        inference = {"method": "inla", "draws": 50, "ranks_per_chain": 2}
+        return gm.fit("y ~ x", COUNTS, "poisson", terms={"b": CASES["besag"].keys}, inference=inference, threads=threads, seed=1, progress=False)
+
+    shared, alone = fit_on(2), fit_on(1)
+    assert shared.run["threads"] == 2 and shared.problems == []
+    assert_allclose(shared.summary().iloc[:, :5], alone.summary().iloc[:, :5], atol=1e-6)
+
+
+def test_a_time_budget_ends_an_approximation(tmp_path):
+    with pytest.raises(gm.StoppedEarly, match="start afresh"):
+        gm.fit("y ~ x", COUNTS, "poisson", inference={"method": "vi"}, output=tmp_path / "out", checkpoint={"stop_after": 1e-3}, progress=False)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.slow
+def test_inla_agrees_with_mcmc_on_a_mesh(shared):
+    exact, found = (reference.fit_loaloa(None, shared, None, **keys) for keys in ({"draws": 2500}, {"method": "inla"}))
+    (means, sds), (exact_means, exact_sds) = map(reference.loaloa_moments, (found, exact))
+    gaps = (abs(means - exact_means) / exact_sds).max(), abs(sds / exact_sds - 1).max()
+    print(f"loaloa_matern: mean gap {gaps[0]:.3f} sd, sd gap {gaps[1]:.1%}")
+    assert max(gaps) <= 0.1 and found.problems == []
+
+
 def test_a_saved_approximation(tmp_path):
     fit = fitted("y ~ x", COUNTS, "poisson", {"method": "inla", "check": True, "draws": 200}, b=CASES["rw1"].keys)
     fit.save(tmp_path)

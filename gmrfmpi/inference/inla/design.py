@@ -11,7 +11,8 @@ from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.errors import InputError
 from gmrfmpi.inference.search import Mode
 
-FALL, FLOOR = 7.0, 20.0  # of the log density: where a grid stops growing, and below which it counts as that
+STEP = 1.25  # of a grid, in sds
+FALL, FLOOR = 6.0, 20.0  # of the log density: where a grid stops growing, and below which it counts as that
 MOST_POINTS = 20_000
 RADIUS = 1.1  # of a central composite design, in units of √dimensions
 # Columns of a Walsh matrix that make a two-level design of resolution V, for as many factors as are taken.
@@ -35,31 +36,28 @@ def at_mode(mode: Mode) -> Design:
 
 
 def on_grid(mode: Mode, heights: Heights) -> Design:
-    """Steps of one sd, for as long as the density stays high: that follows a skewed or bent posterior."""
+    """Steps for as long as the density stays high: that follows a skewed or bent posterior."""
     from scipy.interpolate import RBFInterpolator
 
     size, found = mode.u.size, dict[tuple[int, ...], float]()
-    steps = np.vstack([np.eye(size, dtype=int), -np.eye(size, dtype=int)])
-    wave = {
-        (0,) * size,
-        *map(tuple, np.linalg.solve(mode.root, (mode.rivals - mode.u).T).T.round().astype(int).tolist()),
-    }
+    root, steps = STEP * mode.root, np.vstack([np.eye(size, dtype=int), -np.eye(size, dtype=int)])
+    wave = {(0,) * size, *map(tuple, np.linalg.solve(root, (mode.rivals - mode.u).T).T.round().astype(int).tolist())}
     while wave:
         if len(found) + len(cells := sorted(wave)) > MOST_POINTS:
             raise InputError(
                 f"inference.integration: the grid passes {MOST_POINTS:,} points. Use `ccd`, or `method: mcmc`."
             )
-        found |= zip(cells, heights(mode.u + np.array(cells) @ mode.root.T).tolist(), strict=True)
+        found |= zip(cells, heights(mode.u + np.array(cells) @ root.T).tolist(), strict=True)
         least = max(found.values()) - FALL
         wave = {tuple(near) for cell in cells if found[cell] > least for near in (cell + steps).tolist()} - found.keys()
     z, logs = np.array(list(found), float), np.array(list(found.values()))
     top, weights = logs.max(), special.softmax(logs)
-    excess = np.maximum(logs - top, -FLOOR) + (z**2).sum(axis=1) / 2
+    excess = np.maximum(logs - top, -FLOOR) + ((STEP * z) ** 2).sum(axis=1) / 2
     fine = (z[:, None] + _evenly(max(CLOUD // len(z), 4), size) - 0.5).reshape(-1, size)
     smooth = RBFInterpolator(z, excess, kernel="cubic", degree=1, neighbors=60 if len(z) > 600 else None)
-    cloud = mode.u + fine @ mode.root.T, special.softmax(smooth(fine) - (fine**2).sum(axis=1) / 2)
-    log_mass = special.logsumexp(logs) + np.linalg.slogdet(mode.root)[1]
-    return Design(mode.u + z @ mode.root.T, weights, *cloud, log_mass)
+    cloud = mode.u + fine @ root.T, special.softmax(smooth(fine) - ((STEP * fine) ** 2).sum(axis=1) / 2)
+    log_mass = special.logsumexp(logs) + np.linalg.slogdet(root)[1]
+    return Design(mode.u + z @ root.T, weights, *cloud, log_mass)
 
 
 def central_composite(mode: Mode, heights: Heights) -> Design:

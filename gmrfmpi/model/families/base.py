@@ -53,6 +53,7 @@ class Family(Settings):
 
     quantity: ClassVar[str]  # what the inverse link gives
     is_gaussian: ClassVar[bool] = False  # the sites are then exact
+    log_linear: ClassVar[bool] = False  # the derivatives are linear in exp(η)
     pointwise: ClassVar[bool] = True  # each row of the data has a likelihood of its own
     size_key: ClassVar[str | None] = None  # the key that gives each row's size
 

@@ -14,6 +14,8 @@ NEWTON_STEPS = 50
 class Blurred:
     """It stands in for the family on the observed rows of one rank. A Gaussian one just gets more noise."""
 
+    log_linear = False
+
     def __init__(self, family: Family, variances: Floats, largest: float) -> None:
         """`largest` is the greatest variance on any rank, so that all use one rule."""
         self._family, self._variances, self._sd = family, variances, np.sqrt(variances)

@@ -22,6 +22,7 @@ class NegativeBinomial(Events):
     variant: int = Field(default=0, ge=0, le=1)  # 1: a row's size is `size` times its exposure
 
     size_key = "exposure"
+    log_linear = False
 
     def parameters(self, rows: Observations) -> dict[str, Parameter]:
         unit = rows.size.mean() if self.variant else 1.0

@@ -20,6 +20,7 @@ class Events(Family):
     link: Literal["log"] = "log"
 
     quantity = "rate"
+    log_linear = True
 
     def check(self, table: Table, response: str, y: Floats, size: Floats, missing: Flags) -> None:
         require_counts(table, response, y)

@@ -20,8 +20,8 @@ def expected(integrands: Callable[[Floats], Sequence[Floats]], sd: Floats, point
     """The mean of each of integrands(d) for d ~ N(0, sd²). d has an axis of nodes in front, then `lead` of length 1."""
     (nodes, weights), sums = _rule(points), list[Floats]()
     for start in range(0, points, step := max(AT_ONCE // max(sd.size, 1), 1)):
-        gaps = nodes[start : start + step].reshape(-1, *[1] * (lead + sd.ndim)) * sd
+        own, gaps = weights[start : start + step], nodes[start : start + step].reshape(-1, *[1] * (lead + sd.ndim)) * sd
         values = (each if each.ndim == gaps.ndim else each + 0 * gaps for each in integrands(gaps))
-        parts = [np.tensordot(weights[start : start + step], each, 1) for each in values]
+        parts = [(own @ each.reshape(own.size, -1)).reshape(each.shape[1:]) for each in values]
         sums = [np.add(total, part, out=total) for total, part in zip(sums, parts, strict=True)] if sums else parts
     return sums
