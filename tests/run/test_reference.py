@@ -196,7 +196,7 @@ def loaloa_gaps(comm, shared, nodes, draws):
 
 @pytest.mark.slow
 def test_loaloa_comes_closer_on_a_finer_mesh(shared):
-    default, finer = (loaloa_gaps(None, shared, nodes, 2500) for nodes in (None, 16_000))
+    default, finer = (loaloa_gaps(None, shared, nodes, 2500) for nodes in (None, 32_000))
     assert finer[0] < default[0] and finer[1] < default[1]
 
 
