@@ -198,7 +198,16 @@ def test_on_ranks(ranks, split):
 def test_on_threads():
     def fit_on(threads):
         inference = {"method": "inla", "draws": 50, "ranks_per_chain": 2}
-        return gm.fit("y ~ x", COUNTS, "poisson", terms={"b": CASES["besag"].keys}, inference=inference, threads=threads, seed=1, progress=False)
+        return gm.fit(
+            "y ~ x",
+            COUNTS,
+            "poisson",
+            terms={"b": CASES["besag"].keys},
+            inference=inference,
+            threads=threads,
+            seed=1,
+            progress=False,
+        )
 
     shared, alone = fit_on(2), fit_on(1)
     assert shared.run["threads"] == 2 and shared.problems == []
@@ -207,7 +216,15 @@ def test_on_threads():
 
 def test_a_time_budget_ends_an_approximation(tmp_path):
     with pytest.raises(gm.StoppedEarly, match="start afresh"):
-        gm.fit("y ~ x", COUNTS, "poisson", inference={"method": "vi"}, output=tmp_path / "out", checkpoint={"stop_after": 1e-3}, progress=False)
+        gm.fit(
+            "y ~ x",
+            COUNTS,
+            "poisson",
+            inference={"method": "vi"},
+            output=tmp_path / "out",
+            checkpoint={"stop_after": 1e-3},
+            progress=False,
+        )
     assert not (tmp_path / "out").exists()
 
 

@@ -169,25 +169,34 @@ def test_with_each_chain_split(shared, case, ranks):
     print(on_ranks(ranks, compare, str(shared), case))
 
 
-def loaloa_gaps(comm, shared, nodes, draws):
-    """The worst mean gap in sds and the worst sd gap, from the continuous field that a mesh approximates."""
+def fit_loaloa(comm, shared, nodes, **inference):
     priors = {"sd": {"pc": {"above": 3, "probability": 0.05}}, "range": {"pc": {"below": 0.3, "probability": 0.05}}}
-    fit = gm.fit(
+    return gm.fit(
         "NO_INF ~ 1",
         Path(shared, "data/loaloa/loaloa.csv"),
         {"name": "binomial", "trials": "NO_EXAM"},
         priors=WIDE,
         terms={"b": {"model": "matern", "coords": ["LONGITUDE", "LATITUDE"], "mesh": {"nodes": nodes}} | priors},
-        inference={"draws": draws, "tracked": 20, "ranks_per_chain": comm and comm.size},
+        inference={"tracked": 20, "ranks_per_chain": comm and comm.size} | inference,
         seed=1,
         comm=comm,
         progress=False,
     )
-    if not fit:
-        return None
-    reference = pd.read_csv(Path(shared, "reference/loaloa_matern/second_method.csv"))
+
+
+def loaloa_moments(fit):
     scalars = fit.summary().loc[["Intercept", "b_sd", "b_range"], ["mean", "sd"]]
-    means, sds = np.vstack([scalars, fit.fitted[["eta_mean", "eta_sd"]]]).T
+    return np.vstack([scalars, fit.fitted[["eta_mean", "eta_sd"]]]).T
+
+
+def loaloa_gaps(comm, shared, nodes, draws):
+    """The worst mean gap in sds and the worst sd gap, from the continuous field that a mesh approximates."""
+    if not (fit := fit_loaloa(comm, shared, nodes, draws=draws)):
+        return None
+    reference, (means, sds) = (
+        pd.read_csv(Path(shared, "reference/loaloa_matern/second_method.csv")),
+        loaloa_moments(fit),
+    )
     gaps = (abs(means - reference["mean"]) / reference["sd"]).max(), abs(sds / reference["sd"] - 1).max()
     print(f"loaloa_matern, {fit.run['notes'][0]} mean gap {gaps[0]:.3f} sd, sd gap {gaps[1]:.1%}")
     assert gaps[0] <= 0.2 and gaps[1] <= 0.15 and fit.problems == []
