@@ -200,6 +200,22 @@ def test_simulated_responses_follow_the_law(name):
         assert_allclose((y <= level[:, None]).mean(axis=1), case.law(ETA, *case.own.values()).cdf(level), atol=0.02)
 
 
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not case.density])
+def test_distribution_function_and_moments(name):
+    (family, rows), case = observed(CASES[name]), CASES[name]
+    law = case.law(ETA, *case.own.values())
+    assert_allclose(family.cdf(ETA, rows, case.own), law.cdf(case.y), atol=1e-10)
+    if family.name in ("hurdle", "exponential", "weibull"):
+        with pytest.raises(InputError, match="cannot linearise"):
+            family.moments(ETA, rows, case.own)
+    elif isinstance(law, Zeroed):
+        mass = np.diff(law.cdf(counts := np.arange(600)[:, None]), axis=0, prepend=0)
+        mean = (counts * mass).sum(axis=0)
+        assert_allclose(family.moments(ETA, rows, case.own), [mean, (counts**2 * mass).sum(axis=0) - mean**2], 1e-6)
+    else:
+        assert_allclose(family.moments(ETA, rows, case.own), law.stats(), 1e-9)
+
+
 def test_every_family_has_a_case():
     """Cox and lgcp come down to Poisson rows, which their own tests check."""
     names = {family.model_fields["name"].default for family in get_args(get_args(AnyFamily)[0])}
