@@ -7,7 +7,7 @@ import pytest
 
 import gmrfmpi as gm
 from gmrfmpi.cli.main import main
-from tests.support import ROOT
+from tests.support import ROOT, launch
 
 CONFIGS = ROOT / "configs"
 TRUTHS = {  # as in scripts/simulate_examples.py
@@ -48,6 +48,19 @@ def test_an_example_recovers_its_truth(name, status, tmp_path):
     draws = gm.load(tmp_path / "out").posterior.scalars
     for parameter, truth in TRUTHS[name].items():
         assert 0.002 < (draws[parameter] < truth).mean() < 0.998, parameter
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*TRUTHS, "markov_gp"])
+def test_an_example_is_the_same_with_its_chains_split(name, tmp_path):
+    keys = ("method=mcmc", "chains=1", "warmup=50", "draws=20", "ranks_per_chain=3")
+    for ranks in (0, 3):
+        options = [f"--set=inference.{key}" for key in keys]
+        done = launch(ranks, "gmrf-sample", CONFIGS / f"{name}.yaml", "--output", tmp_path / str(ranks), *options)
+        assert done.returncode == 3, done.stderr
+    alone, split = (gm.load(tmp_path / ranks) for ranks in "03")
+    assert split.run["ranks_per_chain"] == 3
+    pd.testing.assert_frame_equal(split.fitted, alone.fitted, rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.slow
