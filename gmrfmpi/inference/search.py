@@ -37,7 +37,7 @@ class Search:
 
     def __init__(self, model: LocalModel, height: Height, x: Any, pool: Pool, precise: bool = False) -> None:
         self.model, self._height, self.x, self.pool = model, height, x, pool
-        self._gap, self._tolerance = (0.05, 1e-6) if precise else (0.7, 0.02)
+        self._gap, self._tolerance = (0.05, 1e-4) if precise else (0.7, 0.02)
 
     def height(self, u: Floats) -> tuple[float, Any]:
         height, x = self._height(self.pool.agreed(u), self.x)

@@ -4,10 +4,10 @@ import sys
 import pandas as pd
 import pytest
 
-from tests.support import ROOT, launch
+from tests.support import ROOT, launch, slow
 
 
-@pytest.mark.parametrize("study", ["scaled", "mcmc"])
+@pytest.mark.parametrize("study", [slow("scaled"), "mcmc"])
 def test_points_beyond_the_cores_are_marked_as_modelled(study, tmp_path):
     command = [sys.executable, ROOT / "scripts/studies/run.py", study, "--side", 40, "--output", tmp_path]
     done = launch(0, *command, "--ranks", 1, 4, "--cores", 1)

@@ -40,7 +40,7 @@ def gaussian_with_unknown_noise(rng):
     return arguments, {"Intercept": intercept, "x": slope, "b_sd": sd, "noise_sd": noise, "b": effect}
 
 
-@pytest.mark.parametrize("simulate", [logit_with_a_constrained_term, gaussian_with_unknown_noise])
+@pytest.mark.parametrize("simulate", [logit_with_a_constrained_term, slow(gaussian_with_unknown_noise)])
 @pytest.mark.parametrize("repeats", [150, slow(1000)])
 def test_ranks_are_uniform(simulate, repeats):
     assert least_p_value(simulate, repeats) > (0.01 if repeats > 150 else 0.001)

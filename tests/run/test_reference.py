@@ -78,6 +78,7 @@ OUR_NAMES = {
     "RACE3": "C(RACE)[T.3]",
 }
 DRAWS = {"ohio_iid": 10_000, "nyc_bym2": 3500, "tokyo_rw2": 5000}  # per chain, for an ESS of 4,000 or more
+QUICK = ("lowbwt_logit", "nc_sids_icar", "scotland_3comp_bym2")
 
 
 def fit_case(shared, case, comm=None, seed=1, **inference):
@@ -157,7 +158,7 @@ def compare(comm, shared, case):
         assert not rows & astray(ranks + 100), f"with two seeds, means are over 4 MCSE off among {sorted(rows)}"
 
 
-@pytest.mark.parametrize("case", [slow(case) if case in DRAWS else case for case in CASES])
+@pytest.mark.parametrize("case", [case if case in QUICK else slow(case) for case in CASES])
 def test_on_one_rank(shared, case):
     compare(None, shared, case)
 

@@ -11,7 +11,7 @@ import gmrfmpi as gm
 from gmrfmpi.parallel import team
 from gmrfmpi.solver import shared_front
 from gmrfmpi.solver.factor import Factor
-from tests.support import awkward_precisions, dense, lattice_laplacian, launch, on_ranks, random_precision
+from tests.support import awkward_precisions, dense, lattice_laplacian, launch, on_ranks, random_precision, slow
 
 
 def agrees_with_dense_algebra(Q, lattice=None, comm=None, threads=1):
@@ -63,7 +63,7 @@ def every_pattern(comm, threads=1):
             gm.cholesky(None if comm and comm.rank else bad, None, comm, threads)
 
 
-@pytest.mark.parametrize(("ranks", "threads"), [(2, 1), (3, 1), (5, 1), (2, 3)])
+@pytest.mark.parametrize(("ranks", "threads"), [(2, 1), (3, 1), slow(5, 1), (2, 3)])
 def test_on_ranks(ranks, threads):
     on_ranks(ranks, every_pattern, threads)
 

@@ -90,11 +90,12 @@ class Sampler:
         else:
             self.position = Position.at(fit, chain.v)
         self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
-        self._counters = np.arange(UNIFORMS + chain.proposal.normals_needed(), dtype=np.int32)
 
     def step(self, heat: float = 1.0) -> Report:
         model, chain, position = self.model, self.chain, self.position
-        normals = self._choices.normals(chain.steps, self._counters)
+        normals = self._choices.normals(
+            chain.steps, np.arange(UNIFORMS + chain.proposal.normals_needed(), dtype=np.int32)
+        )
         uniforms = [math.erfc(z / math.sqrt(2)) / 2 for z in normals[:UNIFORMS].tolist()]
 
         hyper_chance, failed = 1.0, False

@@ -48,7 +48,7 @@ class Proposal(NamedTuple):
 
     def normals_needed(self) -> int:
         size = self.centre.size
-        return (size + FREEDOM) * CANDIDATES * size
+        return (size + FREEDOM) * CANDIDATES * size if self.surface.size else 2 * size + FREEDOM
 
     def propose(self, u: Floats, angle: float, normals: Floats, uniforms: list[float], heat: float) -> Proposed:
         """It takes two `uniforms`. With a `heat` above 1 the surrogate is flattened, to explore its tails."""
@@ -62,7 +62,7 @@ class Proposal(NamedTuple):
             return self._jumped(u, choice)
         if self.surface.size and kind > (1 - jumps) * (1 - PICKS):
             return self._picked(u, normals, choice, heat)
-        if u.size > 1 and choice < LOCAL:
+        if self.surface.size and choice < LOCAL:
             return self._turned(u, SHORTEST ** (choice / LOCAL), normals, 1.0)._replace(turned=False)
         return self._turned(u, angle, normals, 1.0)
 

@@ -15,9 +15,10 @@ from gmrfmpi.inference.sites import Sites, derivatives
 from gmrfmpi.parallel.streams import Stream
 
 WINDOW_ENDS = (0.03, 0.08, 0.16, 0.3, 0.85, 1.0)  # as shares of the warm-up; the last window leaves the sites alone
-EXTRA_REFITS = (0.42, 0.55, 0.7)  # of the proposal, within the longest window
+REFITS = (*WINDOW_ENDS[:-1], 0.55)  # of the proposal
+SURROGATE_REFITS = (*REFITS, 0.42, 0.7, 1.0)
 HEAT = 3.0  # of the surrogate in two steps of three, so that it learns the tails
-FEWEST, MOST = 2, 16  # hyperparameters, for a surrogate to pay
+FEWEST, MOST = 3, 16  # hyperparameters for a surrogate to pay, unless two make a ridge
 LEARNING, MOST_LESSONS = 0.08, 2000  # it learns from the steps after this share, and from so many
 FOLLOWING, PULL = 0.3, 0.3  # for so long the proposal follows the chain, since Laplace's mode may be many sds off
 FIELD_TARGET, HYPER_TARGET = 0.85, 0.25
@@ -42,7 +43,9 @@ def start_chain(sampler: Sampler, mode: Mode, number: int) -> Chain:
 
 def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
     """Go on from where the chain is, and yield its number of steps after each. Its rule is frozen at the end."""
-    model = sampler.model
+    model, size = sampler.model, chain.u.size
+    learns = size <= MOST and (size >= FEWEST or any(each.warp for each in model.free.values()))
+    refits = {round(share * steps) for share in (SURROGATE_REFITS if learns else REFITS)} if size else set()
     for start, end in pairwise([0, *(round(share * steps) for share in WINDOW_ENDS)]):
         if chain.steps >= end:
             continue
@@ -50,7 +53,7 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
         sites = chain.sites
         if chain.tuning is None:
             chain.tuning = Tuning(
-                *(np.zeros((steps, width)) for width in (chain.u.size, 2 * chain.u.size + 1)),
+                *(np.zeros((steps, width)) for width in (size, 2 * size + 1)),
                 *map(np.zeros_like, (sites.x0, sites.eta0, sites.eta0)),
             )
         history, trials, x, slope, weight = tuning = chain.tuning
@@ -70,8 +73,8 @@ def warm_up(sampler: Sampler, chain: Chain, steps: int) -> Iterator[int]:
                 x += position.delta
                 slope += gradient
                 weight += curvature
-            if chain.u.size and chain.steps in (end, *(round(share * steps) for share in EXTRA_REFITS)):
-                chain.proposal = model.team.broadcast(_taught(chain.proposal, tuning, chain.steps))
+            if chain.steps in refits:
+                chain.proposal = model.team.broadcast(_taught(chain.proposal, tuning, chain.steps, learns))
             elif chain.steps < FOLLOWING * steps:
                 chain.proposal = model.team.broadcast(_following(chain.proposal, chain.u))
             if chain.steps == steps:
@@ -90,9 +93,9 @@ def _following(old: Proposal, u: Floats) -> Proposal:
     return old._replace(centre=old.centre + PULL / max(u.size, 1) ** 2 * (u - old.centre))
 
 
-def _taught(old: Proposal, tuning: Tuning, done: int) -> Proposal:
+def _taught(old: Proposal, tuning: Tuning, done: int, learns: bool) -> Proposal:
     proposal, steps, size = _refitted(old, tuning.history[done // 3 : done]), *tuning.history.shape
-    if not FEWEST <= size <= MOST or done < FOLLOWING * steps:
+    if not learns or done < FOLLOWING * steps:
         return proposal
     lessons = tuning.trials[max(round(LEARNING * steps), done - MOST_LESSONS) : done]
     return proposal.informed(lessons[:, :size], lessons[:, size:-1], lessons[:, -1])
