@@ -1,4 +1,4 @@
-"""Check every term and family by simulation-based calibration, on simulated data. It takes about half an hour.
+"""Check every term and family by simulation-based calibration, on simulated data. It takes about an hour.
 
 Each line gives the least p-value among a model's quantities, corrected for their number. The last cases have a
 planted bias, and must fail.
