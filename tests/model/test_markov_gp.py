@@ -115,6 +115,20 @@ def test_an_unknown_range(method):
     assert_allclose(fit.summary().loc["t_range", ["mean", "sd"]], [weights @ ranges, spread], atol=slack * spread)
 
 
+def test_a_grid_finds_the_edge_where_the_range_is_cut_off():
+    data, span = {"t": TIMES, "y": DATA["y"] - np.sin(TIMES) + TIMES / 10}, np.ptp(TIMES)
+    sds, ranges = np.meshgrid(np.exp(np.linspace(-3, 2, 30)), 2 * span * np.exp(-(np.arange(40) + 0.5) / 10))
+    gaps = np.subtract.outer(TIMES, TIMES)
+    K = matern(gaps, 0.5, sds.reshape(-1, 1, 1), ranges.reshape(-1, 1, 1)) + 0.09 * np.eye(60)
+    logs = -(np.linalg.slogdet(K)[1] + np.linalg.solve(K, data["y"]) @ data["y"]) / 2
+    prior = np.log(sds) - sds - np.log(ranges) / 2 + np.log(0.05) * np.sqrt(span / 20 / ranges)
+    found = fitted(data, method="inla", smoothness=0.5, sd={"exponential": 1}).summary()
+    for name, values in (("t_sd", sds.ravel()), ("t_range", ranges.ravel())):
+        mean = (weights := special.softmax(logs + prior.ravel())) @ values
+        spread = np.sqrt(weights @ (values - mean) ** 2)
+        assert_allclose(found.loc[name, ["mean", "sd"]], [mean, spread], atol=0.06 * spread)
+
+
 def test_predictions_between_and_beyond_the_data(tmp_path):
     fitted(DATA, inference={"draws": 4000}, smoothness=2.5, **FIXED).save(tmp_path)
     new = np.array([-1.0, 3.33, 5.07, 11.0, 40.0])

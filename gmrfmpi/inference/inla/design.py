@@ -13,12 +13,14 @@ from gmrfmpi.inference.search import Mode
 
 STEP = 1.25  # of a grid, in sds
 FALL, FLOOR = 6.0, 20.0  # of the log density: where a grid stops growing, and below which it counts as that
-MOST_POINTS = 20_000
+SHARP = 6.0  # a second difference of the log density that calls for a finer grid; a normal's is STEP²
+MOST_POINTS, MOST_REFINED = 20_000, 4000
 RADIUS = 1.1  # of a central composite design, in units of √dimensions
 # Columns of a Walsh matrix that make a two-level design of resolution V, for as many factors as are taken.
 WALSH = (1, 2, 4, 8, 15, 16, 32, 51, 64, 85, 106, 128, 150, 171, 219, 237, 247)
 CLOUD = 4000
 
+Grid = dict[tuple[int, ...], float]  # the log density by cell
 Heights = Callable[[Floats2], Floats]
 
 
@@ -36,28 +38,59 @@ def at_mode(mode: Mode) -> Design:
 
 
 def on_grid(mode: Mode, heights: Heights) -> Design:
-    """Steps for as long as the density stays high: that follows a skewed or bent posterior."""
+    """Steps for as long as the density stays high: that follows a skewed or bent posterior.
+
+    They are halved where it has an edge that they are too long for, as at a prior's cut-off.
+    """
     from scipy.interpolate import RBFInterpolator
 
-    size, found = mode.u.size, dict[tuple[int, ...], float]()
-    root, steps = STEP * mode.root, np.vstack([np.eye(size, dtype=int), -np.eye(size, dtype=int)])
-    wave = {(0,) * size, *map(tuple, np.linalg.solve(root, (mode.rivals - mode.u).T).T.round().astype(int).tolist())}
-    while wave:
-        if len(found) + len(cells := sorted(wave)) > MOST_POINTS:
+    def at(cells: Floats2) -> Floats:
+        return heights(mode.u + step * cells @ mode.root.T)
+
+    size, step, found = mode.u.size, STEP, Grid()
+    seeds = np.linalg.solve(step * mode.root, (np.vstack([mode.u, mode.rivals]) - mode.u).T).T.round().astype(int)
+    _flood(found, set(map(tuple, seeds.tolist())), at)
+    while _sharpest(found) > SHARP and len(found) << size <= MOST_REFINED and step > STEP / 4:
+        step, found = step / 2, {tuple(2 * k for k in cell): height for cell, height in found.items()}
+        _flood(found, set(), at)
+    z, logs = step * np.array(list(found), float), np.array(list(found.values()))
+    excess = np.maximum(logs - logs.max(), -FLOOR) + (z**2).sum(axis=1) / 2
+    fine = (z[:, None] + step * (_evenly(max(CLOUD // len(z), 4), size) - 0.5)).reshape(-1, size)
+    smooth = RBFInterpolator(z, excess, kernel="cubic", degree=1, neighbors=60 if len(z) > 1000 else None)
+    cloud = mode.u + fine @ mode.root.T, special.softmax(smooth(fine) - (fine**2).sum(axis=1) / 2)
+    log_mass = special.logsumexp(logs) + np.linalg.slogdet(step * mode.root)[1]
+    return Design(mode.u + z @ mode.root.T, special.softmax(logs), *cloud, log_mass)
+
+
+def _beside(cell: tuple[int, ...], side: int) -> list[tuple[int, ...]]:
+    return [(*cell[:axis], k + side, *cell[axis + 1 :]) for axis, k in enumerate(cell)]
+
+
+def _flood(found: Grid, seeds: set[tuple[int, ...]], heights: Heights) -> None:
+    """Add the seeds, and then the neighbours of every high cell."""
+    while True:
+        least = max(found.values(), default=0.0) - FALL
+        near = {
+            each for cell, height in found.items() if height > least for side in (1, -1) for each in _beside(cell, side)
+        }
+        if not (wave := sorted((seeds | near) - found.keys())):
+            return
+        if len(found) + len(wave) > MOST_POINTS:
             raise InputError(
                 f"inference.integration: the grid passes {MOST_POINTS:,} points. Use `ccd`, or `method: mcmc`."
             )
-        found |= zip(cells, heights(mode.u + np.array(cells) @ root.T).tolist(), strict=True)
-        least = max(found.values()) - FALL
-        wave = {tuple(near) for cell in cells if found[cell] > least for near in (cell + steps).tolist()} - found.keys()
-    z, logs = np.array(list(found), float), np.array(list(found.values()))
-    top, weights = logs.max(), special.softmax(logs)
-    excess = np.maximum(logs - top, -FLOOR) + ((STEP * z) ** 2).sum(axis=1) / 2
-    fine = (z[:, None] + _evenly(max(CLOUD // len(z), 4), size) - 0.5).reshape(-1, size)
-    smooth = RBFInterpolator(z, excess, kernel="cubic", degree=1, neighbors=60 if len(z) > 600 else None)
-    cloud = mode.u + fine @ root.T, special.softmax(smooth(fine) - ((STEP * fine) ** 2).sum(axis=1) / 2)
-    log_mass = special.logsumexp(logs) + np.linalg.slogdet(root)[1]
-    return Design(mode.u + z @ root.T, weights, *cloud, log_mass)
+        found |= zip(wave, heights(np.array(wave)).tolist(), strict=True)
+
+
+def _sharpest(found: Grid) -> float:
+    """The greatest second difference of the log density, where it is near its top."""
+    top = max(found.values())
+    return max(
+        2 * height - found[after] - found[before]
+        for cell, height in found.items()
+        if height > top - 2
+        for after, before in zip(_beside(cell, 1), _beside(cell, -1), strict=True)
+    )
 
 
 def central_composite(mode: Mode, heights: Heights) -> Design:
