@@ -1,5 +1,7 @@
 """The failures that a user can cause and mend."""
 
+from typing import Any
+
 
 class InputError(ValueError):
     """Bad input. The message says what is wrong, where, and what to do."""
@@ -11,3 +13,6 @@ class UntrustedFitWarning(UserWarning):
 
 class StoppedEarly(Exception):
     """A signal or the time budget ended a run. The same call resumes it."""
+
+
+ENDINGS: Any = (InputError, StoppedEarly)  # every rank meets these at the same point

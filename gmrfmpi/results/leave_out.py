@@ -17,7 +17,7 @@ def leave_out(posterior: Posterior, placed: NewRows, rows: Observations) -> Floa
     draws, predictor, parts = JointDraws(posterior, None, None, MOST_DRAWS), predictor_of(posterior), []
     family, own = predictor.family, {key: each[:, None] for key, each in draws.values(predictor.own).items()}
     for span, scales in draws.chunks(placed, centred=False):
-        some = Observations(*(column[span] for column in rows))
+        some = rows.take(span)
         eta = scales["link"].T + some.offset
         inverses = -family.log_kernel(eta, some, own) - family.log_constant(some)
         weights = np.exp(inverses - (total := logsumexp(inverses, axis=0)))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gmrfmpi.arrays import Floats3
-from gmrfmpi.errors import InputError, StoppedEarly
+from gmrfmpi.errors import ENDINGS
 from gmrfmpi.inference.check import exact_draws
 from gmrfmpi.inference.pool import Pool
 from gmrfmpi.inference.rules import Linearisation, Propagation, Variational
@@ -26,7 +26,6 @@ from gmrfmpi.run.stopwatch import Stopwatch
 from gmrfmpi.run.watch import Watch
 
 NEGLIGIBLE = 1e-3  # of the design's weight, in its lightest points, that the latent marginals do without
-ENDINGS: Any = (InputError, StoppedEarly)
 
 
 def approximate(

@@ -8,7 +8,7 @@ from functools import partial, reduce
 from operator import add
 from typing import Any
 
-from gmrfmpi.errors import InputError, StoppedEarly
+from gmrfmpi.errors import ENDINGS
 from gmrfmpi.field.gmrf import batches_of
 from gmrfmpi.parallel.assistance import assisted
 from gmrfmpi.parallel.compile_once import compile_once
@@ -30,8 +30,6 @@ from gmrfmpi.run.record import banner, run_record
 from gmrfmpi.run.signals import Signals
 from gmrfmpi.run.stopwatch import Stopwatch
 from gmrfmpi.run.watch import Watch, heed, on_crew
-
-ENDINGS: Any = (InputError, StoppedEarly)  # every rank meets these at the same point
 
 
 def _prepared(

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special
 
 from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
+from gmrfmpi.field.gmrf import batches_of
 from gmrfmpi.inference.leave_out import leave_out
 from gmrfmpi.inference.schemes import Marginals
 from gmrfmpi.model.distribution import Share
@@ -13,7 +14,6 @@ from gmrfmpi.model.families.quadrature import expected
 from gmrfmpi.parallel.streams import Stream
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.run.recorder import Findings, Keeping, Summaries, Trace
-from gmrfmpi.solver.simd import LANES
 
 POINTS = 12  # of the quadrature for responses and criteria
 GOLDEN = 0.6180339887498949
@@ -101,8 +101,8 @@ class Mixer:
 
     def _draw(self, numbers: Ints, found: Marginals) -> None:
         fit, sums, cut = found.belief.fit, self._sums, self._cut
-        model, readout, step = fit.model, self._share.readout, LANES * max(1, (1 << 13) // self._keeping.nodes)
-        for batch in np.split(numbers, range(step, numbers.size, step)) if numbers.size else ():
+        model, readout = fit.model, self._share.readout
+        for batch in (numbers[places] for places in batches_of(numbers.size, self._keeping.nodes)):
             noise = np.array([self._stream.normals(number, model.layout.counters) for number in batch.tolist()])
             gaps = fit.gaussian.unwhiten(noise)
             levels, kept = (readout @ gaps.T).T + found.mean[:cut], batch % self._stride == 0

@@ -22,7 +22,7 @@ class Observations(NamedTuple):
     offset: Floats
     more: Floats2  # (row, anything else that the family needs)
 
-    def take(self, rows: Flags | Ints) -> "Observations":
+    def take(self, rows: Flags | Ints | slice) -> "Observations":
         return Observations(*(column[rows] for column in self))
 
 
