@@ -21,7 +21,7 @@ from gmrfmpi.run.config import Job
 
 # The seed is compared apart, since a run that has none takes its checkpoint's.
 FREE_TO_CHANGE = {*Job.model_fields, "data", "inference.max_draws", "inference.ranks_per_chain"}
-FREE_TO_CHANGE |= {f"inference.{key}" for key in ("strategy", "integration", "power", "linearisation", "check", "cpo")}
+FREE_TO_CHANGE |= {f"inference.{key}" for key in ("strategy", "integration", "power", "linearisation", "check")}
 CELLS = 1 << 16  # hashed at once
 
 

@@ -193,6 +193,7 @@ def other_graph():
         ({"data": model()["data"] | {"x": model()["data"]["x"] + 1e-12}}, "data column x"),
         ({"priors": {"slopes": "flat"}}, "priors.slopes"),
         ({"inference": model(chains=1, draws=20, warmup=60)["inference"]}, "inference.warmup"),
+        ({"inference": model(chains=1, draws=20, cpo=True)["inference"]}, "inference.cpo"),
         (other_graph(), "terms.f.graph"),
     ],
 )
