@@ -23,7 +23,7 @@ from gmrfmpi.inputs.tables import read_table
 __all__ = ["Contiguity", "Graph", "as_graph", "graph_from_matrix", "join", "read_graph"]
 
 
-def as_graph(source: Any, id_column: str, contiguity: Contiguity = "queen") -> Graph:
+def as_graph(source: Any, id_column: str, contiguity: Contiguity = "queen", symmetrise: bool = False) -> Graph:
     """Any form of graph that a user may give. `id_column` and `contiguity` matter only for polygons."""
     if isinstance(source, Graph):
         return source

@@ -50,6 +50,7 @@ class Inference(Settings):
     linearisation: Literal["posterior", "extended"] = "posterior"
     check: bool = True
     cpo: bool = False
+    log_likelihood: bool = False
     chains: int = Field(default=4, ge=1, le=1024)
     warmup: int = Field(default=300, ge=50, le=MOST_DRAWS)
     draws: int | None = Field(default=None, ge=4, le=MOST_DRAWS)  # None: until the chains converge

@@ -37,6 +37,7 @@ class Group(Settings):
     index: Annotated[Columns, Field(max_length=1)]
     graph: FileOrGraph | None = None
     contiguity: Contiguity | None = None
+    symmetrise: bool | None = None
     rho: Correlation = None
     cyclic: bool | None = None
     period: PositiveFloat | None = None
@@ -137,6 +138,7 @@ class ArealTerm(Term):
 
     graph: FileOrGraph | None = None
     contiguity: Contiguity | None = None  # of a map's polygons
+    symmetrise: bool = False
 
     def domain(self, name: str, table: Table | None) -> Domain:
         if (self.graph is None) == (self.lattice is None):
@@ -144,4 +146,5 @@ class ArealTerm(Term):
         if self.lattice:
             return super().domain(name, table)
         column = self.column(name)
-        return domains.on_graph(as_graph(self.graph, column, self.contiguity or "queen"), table, column)
+        graph = as_graph(self.graph, column, self.contiguity or "queen", self.symmetrise)
+        return domains.on_graph(graph, table, column)
