@@ -20,6 +20,7 @@ from gmrfmpi.results.swap import sync
 FORMAT_VERSION = 1
 HEADER = "header.json"
 NAME = re.compile(r"checkpoint-(\d+)\.npz(\.\w+\.tmp)?")
+LATER_KEYS = {"log_likelihood": "False", "symmetrise": "False"}  # what a checkpoint that lacks one ran under
 AFRESH = "start afresh with --overwrite (overwrite=True)"
 
 
@@ -121,7 +122,8 @@ class Checkpoints:
                 f"{checkpoint.path} has format version {version}, and this gmrfmpi reads {FORMAT_VERSION}. "
                 f"Finish the run with the gmrfmpi that began it, or {AFRESH}."
             )
-        then = header["fingerprint"]
+        then = {key: LATER_KEYS.get(key.rpartition(".")[2]) for key in now} | header["fingerprint"]
+        then, now = (each | {"the version of gmrfmpi": ""} for each in (then, dict(now)))  # the format's decides
         changed = [key for key in {**then, **now} if then.get(key) != now.get(key)]
         if changed := changed + ["seed"] * (seed not in (None, header["seed"])):
             raise InputError(

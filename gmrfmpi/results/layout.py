@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gmrfmpi.model.predictor import Predictor
 from gmrfmpi.results.marginals import SCORES, Curves, Mixtures
 from gmrfmpi.results.names import id_axis, lattice_axes, tracked_axis, variable_name
-from gmrfmpi.results.posterior import Posterior, Predictions, Surface, TermPosterior
+from gmrfmpi.results.posterior import Pointwise, Posterior, Predictions, Surface, TermPosterior
 from gmrfmpi.results.tables import tracked_labels
 
 PREDICTED_TABLES = ("predicted", "totals")
@@ -34,6 +34,9 @@ def to_groups(posterior: Posterior) -> Groups:
             _add(groups, group, name, draws, _numbered(("chain", "draw"), draws.shape))
     for name, values in posterior.observed.items():
         _add(groups, "observed_data", name, values, _numbered(lattice_axes(name, 1), values.shape))
+    for name, each in posterior.log_likelihood.items():
+        axes = _numbered(("chain", "draw"), each.values.shape[:2]) | {lattice_axes(name, 1)[0]: each.rows}
+        _add(groups, "log_likelihood", name, each.values, axes)
     for group, table in {"fitted": posterior.fitted, **posterior.predictions.tables}.items():
         for name, column in table.items():
             axis = next(axis for axis in ("row", "row_", "row__") if axis not in table)
@@ -68,7 +71,11 @@ def from_groups(groups: Groups, run: dict[str, Any], predictor: Predictor | None
     stored = named("marginals")
     curves = Curves(Mixtures(*(stored[name] for name in Mixtures._fields)), stored["hyper"]) if stored else None
     rest = named("sample_stats"), named("observed_data"), fitted, run
-    return Posterior(scalars, terms, *rest, predictor, curves, predictions)
+    log_likelihood = {
+        name: Pointwise(groups["log_likelihood"][lattice_axes(name, 1)[0]].values, values)
+        for name, values in named("log_likelihood").items()
+    }
+    return Posterior(scalars, terms, *rest, predictor, curves, predictions, log_likelihood)
 
 
 def _add_term(groups: Groups, name: str, term: TermPosterior) -> None:

@@ -28,7 +28,8 @@ def write_groups(path: Path, groups: Groups) -> None:
 def read_groups(path: Path) -> Groups:
     import h5netcdf
 
-    with h5netcdf.File(path, "r", locking=False, decode_vlen_strings=True) as file:
+    # By its path, HDF5 would refuse a file that ArviZ holds open with a lock.
+    with path.open("rb") as raw, h5netcdf.File(raw, "r", decode_vlen_strings=True) as file:
         check_stamp(path, file.attrs)
         return {
             title: {name: _read(variable) for name, variable in group.variables.items()}

@@ -46,6 +46,12 @@ class Predictions:
 
 
 @dataclass(frozen=True)
+class Pointwise:
+    rows: Ints  # of the data, from 0: those that have a response
+    values: Floats3  # (chain, draw, row)
+
+
+@dataclass(frozen=True)
 class Posterior:
     scalars: dict[str, Floats2]  # fixed effects, then hyperparameters: name → (chain, draw)
     terms: dict[str, TermPosterior]
@@ -56,3 +62,4 @@ class Posterior:
     predictor: Predictor | None = None
     curves: Curves | None = None  # an approximation's marginals, which its draws only follow
     predictions: Predictions = field(default_factory=Predictions)  # those that the fit was asked for
+    log_likelihood: dict[str, Pointwise] = field(default_factory=dict)  # by the response's name, if it was asked for

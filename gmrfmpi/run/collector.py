@@ -12,7 +12,7 @@ from gmrfmpi.model.axes import Cells, Points
 from gmrfmpi.model.components import Component
 from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Prior
-from gmrfmpi.results.posterior import Posterior, Surface, TermPosterior
+from gmrfmpi.results.posterior import Pointwise, Posterior, Surface, TermPosterior
 from gmrfmpi.run.config import Inference
 from gmrfmpi.run.recorder import Findings, Keeping, Trace
 
@@ -49,25 +49,38 @@ class Collector:
             batch=int(np.clip(BATCH_VALUES // (levels + model.rows.y.size), 1, 256)),
             has_surface=any(map(_is_mapped, model.components)),
             nodes=int(model.starts[-1]),
+            pointwise=inference.log_likelihood,
         )
         self._levels = np.empty((chains, 0, self._column_at[-1]))
         self._scalars = np.empty((chains, 0, len(model.hyperparameter_names) + len(self._statistics)))
+        self._log_kernels = np.empty((chains, 0, np.count_nonzero(model.observed) * inference.log_likelihood))
+
+    @property
+    def width(self) -> int:
+        """The values that are kept of every draw."""
+        return self._levels.shape[2] + self._log_kernels.shape[2]
 
     def extend(self, draws: int, traces: Iterable[list[Trace]]) -> None:
         """Take in the traces that bring each chain to so many draws."""
         more = ((0, 0), (0, draws - self._levels.shape[1]), (0, 0))
-        self._levels, self._scalars = np.pad(self._levels, more), np.pad(self._scalars, more)
+        self._levels, self._scalars, self._log_kernels = (
+            np.pad(each, more) for each in (self._levels, self._scalars, self._log_kernels)
+        )
+        place = self.model.observed.cumsum() - 1
         for trace in (trace for share in traces for trace in share):
             span = slice(trace.first, trace.first + len(trace.levels))
             self._levels[trace.chain, span][:, trace.columns] = trace.levels
             self._scalars[trace.chain, span] = trace.scalars
+            self._log_kernels[trace.chain, span][:, place[trace.rows]] = trace.log_kernels
 
     def state(self) -> dict[str, Floats3]:
         """For a checkpoint. A draw that is yet to be made is zero."""
-        return {"traces/levels": self._levels, "traces/scalars": self._scalars}
+        rows = {"traces/log_kernels": self._log_kernels} if self.keeping.pointwise else {}
+        return {"traces/levels": self._levels, "traces/scalars": self._scalars, **rows}
 
     def restore(self, read: Callable[[str], Floats3]) -> None:
-        self._levels, self._scalars = map(read, self.state())
+        self._levels, self._scalars, *rows = map(read, self.state())
+        self._log_kernels = rows[0] if rows else self._levels[..., :0]
 
     def _tracked_draws(self, block: int) -> Floats3:
         return self._levels[..., self._column_at[block] : self._column_at[block + 1]]
@@ -131,7 +144,12 @@ class Collector:
         fitted = pd.DataFrame(rows.T[: model.observed.size], columns=["eta_mean", "eta_sd", "mean", "q025", "q975"])
         fitted = pd.DataFrame(model.shown | dict(fitted.items()))
         run = run | {"criteria": self._criteria(rows[0], *pointwise)}
-        return Posterior(self.scalars(), terms, self.statistics(), {model.design.response: model.design.y}, fitted, run)
+        response, log_likelihood = model.design.response, {}
+        if self.keeping.pointwise:
+            self._log_kernels += model.family.log_constant(model.rows.take(model.observed))
+            log_likelihood[response] = Pointwise(np.flatnonzero(model.observed), self._log_kernels)
+        found = self.scalars(), terms, self.statistics(), {response: model.design.y}, fitted, run
+        return Posterior(*found, log_likelihood=log_likelihood)
 
     def _surface(self, term: Component, response_mean: Floats) -> Surface | None:
         lattice, points, axis = term.domain.lattice, term.domain.points, term.domain.axes[-1]

@@ -111,10 +111,11 @@ class Director:
         check_names([*model.design.names, *model.hyperparameter_names], [each.name for each in model.components])
         self._predictor = Predictor.of(model, settings.terms)
         self._placed = request and more and request.placed(self._predictor, more)  # any fault shows before the work
-        if settings.inference.cpo and not model.family.pointwise:
-            raise InputError(
-                f"inference.cpo: the {model.family.name} family has no likelihood for each row of the data."
-            )
+        for key in ("cpo", "log_likelihood"):
+            if getattr(settings.inference, key) and not model.family.pointwise:
+                raise InputError(
+                    f"inference.{key}: the {model.family.name} family has no likelihood for each row of the data."
+                )
         wants_rows = settings.inference.cpo and settings.inference.method == "mcmc"
         self._own_rows = self._predictor.rows(table, (), False).take(model.observed) if wants_rows else None
         self.checkpoints = Checkpoints(folder, fingerprint(settings, table)) if folder else None
@@ -127,7 +128,7 @@ class Director:
         """The quickest plan that fits in memory."""
         inference, keeping, forced = self.inference, self._collector.keeping, self.inference.ranks_per_chain
         draws = inference.draws or min(inference.max_draws, USUAL_DRAWS)
-        traces = 8.0 * inference.chains * draws * keeping.tracked.size
+        traces = 8.0 * inference.chains * draws * self._collector.width
 
         def choices(ranks: int) -> list[Plan]:
             threads = dict.fromkeys([self.settings.threads, *([] if forced else [1])])
@@ -151,7 +152,8 @@ class Director:
         if forced:
             advice.append("Without `ranks_per_chain`, a chain may be split over more ranks.")
         if traces > found.needs[0] / 5:
-            advice.append(f"The draws that are kept come to {gigabytes(traces)}: lower `draws` or `tracked`.")
+            cure = "leave out `log_likelihood`" if keeping.pointwise else "`tracked`"
+            advice.append(f"The draws that are kept come to {gigabytes(traces)}: lower `draws` or {cure}.")
         raise InputError(" ".join(advice))
 
     def briefing(self) -> str:

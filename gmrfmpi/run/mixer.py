@@ -13,18 +13,10 @@ from gmrfmpi.model.distribution import Share
 from gmrfmpi.model.families.quadrature import expected
 from gmrfmpi.parallel.streams import Stream
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.run.recorder import Findings, Keeping, Summaries, Trace
+from gmrfmpi.run.recorder import Findings, Keeping, Summaries, Trace, places_of
 
 POINTS = 12  # of the quadrature for responses and criteria
 GOLDEN = 0.6180339887498949
-
-
-def places_of(wanted: Ints, held: Ints) -> Ints:
-    """Each wanted number's place among those held, or −1."""
-    places = np.full(wanted.size, -1)
-    _, among_wanted, among_held = np.intersect1d(wanted, held, assume_unique=True, return_indices=True)
-    places[among_wanted] = among_held
-    return places
 
 
 class Mixed(NamedTuple):
@@ -63,6 +55,7 @@ class Mixer:
             "components": (3, weights.size, self._own.size),
             "tracked": (draws, self._own.size),
             "thinned": (kept, self._cut),
+            "log_kernels": (draws, observed * keeping.pointwise),
         }
         self._sums = {name: np.zeros(shape) for name, shape in shapes.items()}
         self._levels = np.zeros((2, observed))  # of the log kernel and log CPO, so that their exponentials are safe
@@ -109,6 +102,9 @@ class Mixer:
             sums["tracked"][batch] = levels[:, self._own]
             if self._keeping.most_thinned:
                 sums["thinned"][batch[kept] // self._stride] = levels[kept]
+            if self._keeping.pointwise:
+                shifts = (model.A.matrix(model.layout.size) @ gaps.T).T
+                sums["log_kernels"][batch] = [model.family.log_kernel(*found.belief.at(each)) for each in shifts]
             if self._keeping.has_surface:
                 average = model.team.sum((gaps + found.belief.x) @ self._share.average)
                 sums["surface"] += model.family.inverse_link(levels + average[:, None]).sum(axis=0)
@@ -136,9 +132,8 @@ class Mixer:
         )
         findings = Findings(share.level_numbers, share.row_numbers, {0: list(sums["thinned"])}, summaries)
         columns = np.column_stack([scalars, np.arange(len(scalars))])[self.point_of_draw]
-        (total, pit, poor), trace = (
-            sums["left_out"],
-            Trace(0, 0, np.flatnonzero(self.tracked >= 0), sums["tracked"], columns),
-        )
+        rows = self._keeping.rows_of(share), sums["log_kernels"]
+        trace = Trace(0, 0, np.flatnonzero(self.tracked >= 0), sums["tracked"], columns, *rows)
+        total, pit, poor = sums["left_out"]
         left_out = np.array([self._levels[1] - np.log(total), pit / total, poor / total > 0.1]) if self._cpo else None
         return Mixed(findings, trace, sums["components"], left_out, float(sums["effective"][0]))

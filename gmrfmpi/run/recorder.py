@@ -23,10 +23,23 @@ class Keeping(NamedTuple):
     batch: int  # draws summarised at once
     has_surface: bool
     nodes: int  # of the whole field
+    pointwise: bool  # each row's log likelihood is kept at every draw
 
     def stride(self, draws: int) -> int:
         """The least power of two that thins so many draws enough."""
         return 1 << ((draws - 1) // max(self.most_thinned, 1)).bit_length()
+
+    def rows_of(self, share: Share) -> Ints:
+        """The numbers of a rank's rows whose log likelihoods are kept: all that are observed, or none."""
+        return share.row_numbers[(share.rows.size > 0) & self.pointwise]
+
+
+def places_of(wanted: Ints, held: Ints) -> Ints:
+    """Each wanted number's place among those held, or −1."""
+    places = np.full(wanted.size, -1)
+    _, among_wanted, among_held = np.intersect1d(wanted, held, assume_unique=True, return_indices=True)
+    places[among_wanted] = among_held
+    return places
 
 
 class Trace(NamedTuple):
@@ -37,6 +50,8 @@ class Trace(NamedTuple):
     columns: Ints  # places among the tracked levels
     levels: Floats2
     scalars: Floats2  # the hyperparameters, then the statistics
+    rows: Ints  # those whose log likelihoods are kept
+    log_kernels: Floats2
 
 
 class Tally(NamedTuple):
@@ -93,9 +108,9 @@ class Recorder:
         self._observed = np.flatnonzero(share.rows.size > 0)
         self._rows = share.rows.take(self._observed)
         self._constant = share.family.log_constant(self._rows).sum()
-        _, self._tracked, self._columns = np.intersect1d(
-            share.level_numbers, keeping.tracked, assume_unique=True, return_indices=True
-        )
+        places = places_of(keeping.tracked, share.level_numbers)
+        self._tracked, self._columns = places[places >= 0], np.flatnonzero(places >= 0)
+        self._kept_rows = keeping.rows_of(share)
         self.trial, self.trials, self._own = Moments.about(near), np.zeros(1), own
         self.has_begun = False
         self._pending: list[tuple[Floats, float, dict[str, float], list[float], Floats | None]] = []
@@ -200,6 +215,7 @@ class Recorder:
         tally.response[:] += family.inverse_link(whole).sum(axis=0)
         tally.log_density.add(log_density)
         tally.density[:] += np.exp(log_density - tally.log_density.centre).sum(axis=0)
+        rows = self._kept_rows, log_density[:, : self._kept_rows.size].copy()
         self.traces.append(
-            Trace(chain, first, self._columns, levels[:, self._tracked], np.column_stack([scalars, total]))
+            Trace(chain, first, self._columns, levels[:, self._tracked], np.column_stack([scalars, total]), *rows)
         )

@@ -101,7 +101,7 @@ def small():
 
 @pytest.mark.parametrize("kind", ["graph", "lattice"])
 def test_a_run_that_is_stopped_again_and_again_ends_as_an_unbroken_one(tmp_path, kind):
-    arguments, result, stops = model(kind, chains=2), None, 0
+    arguments, result, stops = model(kind, chains=2, log_likelihood=kind == "graph"), None, 0
     while result is None:
         with signal_after(5 if stops % 2 else 1), suppress(StoppedEarly):
             result = gm.fit(**arguments, output=tmp_path / "broken")
