@@ -8,9 +8,11 @@ import atexit
 import hashlib
 import os
 import shutil
+import stat
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
@@ -22,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 CPU_FEATURES = numba.config.CPU_FEATURES if numba.config.CPU_FEATURES is not None else get_host_cpu_features()
 KERNELS: list[Any] = []
+_CACHE_VARIABLES = ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")
 _OPTIONS = {"fastmath": {"contract", "reassoc"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
@@ -34,15 +37,26 @@ def cache_folder() -> Path:
         source = path.read_bytes()
         if b"numba" in source or b"gmrfmpi.compiled" in source:
             digest.update(source + str(path.stat().st_mtime).encode())  # numba checks the time too
-    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    folder = Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache, "gmrfmpi", digest.hexdigest()[:16])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError:
-        folder = Path(tempfile.mkdtemp(prefix="gmrfmpi-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for home in _cache_homes():
+        with suppress(OSError):
+            (folder := home / digest.hexdigest()[:16]).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
+    folder = Path(tempfile.mkdtemp(prefix="gmrfmpi-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
+
+
+def _cache_homes() -> Iterator[Path]:
+    """In order of preference. Cached code is run, so a temporary folder counts only if nobody else can write to it."""
+    yield from (Path(os.environ[name], "gmrfmpi") for name in _CACHE_VARIABLES if os.environ.get(name))
+    with suppress(RuntimeError):  # an account with no home
+        yield Path.home() / ".cache" / "gmrfmpi"
+    with suppress(OSError):
+        (private := Path(tempfile.gettempdir(), f"gmrfmpi-{os.getuid()}")).mkdir(0o700, exist_ok=True)
+        found = private.lstat()
+        if stat.S_ISDIR(found.st_mode) and found.st_uid == os.getuid() and not found.st_mode & 0o022:
+            yield private
 
 
 def kernel(function: Function) -> Function:
