@@ -25,8 +25,8 @@ def check_names(scalars: list[str], terms: list[str]) -> None:
 
 
 def inert(text: str) -> str:
-    """Text that a spreadsheet will not evaluate."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    """Text that a spreadsheet will not evaluate, even one that splits cells at semicolons or tabs."""
+    return re.sub(r"(^|[;\t])(?=[\s\"]*[=+@-])", r"\1'", text)
 
 
 def variable_name(name: str) -> str:

@@ -1,7 +1,11 @@
+import csv
+
+import pandas as pd
 import pytest
 
 from gmrfmpi.errors import InputError
 from gmrfmpi.results.names import check_names, map_name
+from gmrfmpi.results.tables import write_table
 
 
 def test_ordinary_and_awkward_names_pass():
@@ -35,3 +39,13 @@ def test_every_term_gets_a_plain_file_of_its_own(tmp_path):
     names = {path.name for path in tmp_path.iterdir()}
     assert len(names) == len(terms) and {"field_map.png", "région_map.png"} <= names
     assert not any(name.startswith((".", "-")) for name in names)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_lines(tmp_path, separator):
+    names = ["=1+1", " @SUM(A1)", "area[x;=1+1]", "area[x\t-1+1]", 'a;"=1', "+x", "plain-name"]
+    write_table(tmp_path / "table.csv", pd.DataFrame({"name": names, "=mean": 1.0}))
+    with (tmp_path / "table.csv").open(newline="") as file:
+        cells = [cell for row in csv.reader(file, delimiter=separator) for cell in row]
+    assert not [cell for cell in cells if cell.lstrip().startswith(tuple("=+-@"))]
+    assert any(cell.startswith("plain-name") for cell in cells)
