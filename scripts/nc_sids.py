@@ -1,6 +1,6 @@
 """Sudden infant deaths in the 100 counties of North Carolina, 1974–78, with a BYM2 effect.
 
-The data are those of Cressie and Read (1985), as libpysal ships them. Needs `pip install 'gmrfmpi[geo]'`.
+The data are those of Cressie and Read (1985), as libpysal ships them. Needs `pip install '.[geo]'`.
 """
 
 import geopandas

@@ -1,47 +1,18 @@
 """gmrf-sample. NumPy loads only after the thread counts are set, so the heavy imports are inside functions."""
 
 import argparse
+import os
 import sys
 import traceback
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-from gmrfmpi import __version__
+from gmrfmpi.cli.arguments import parse
 from gmrfmpi.errors import InputError, StoppedEarly
 from gmrfmpi.parallel.launch import join_world, launched_rank, limit_threads
 from gmrfmpi.run.signals import Signals
 
 DONE, FAILED, BAD_INPUT, UNTRUSTED, STOPPED, INTERRUPTED = 0, 1, 2, 3, 75, 130
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> Any:
-        raise InputError(f"{message}. See gmrf-sample --help.")
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="gmrf-sample",
-        description="Fit a latent Gaussian model by exact MCMC, or draw from a Gaussian Markov random field. "
-        "For several ranks: mpirun -n P gmrf-sample CONFIG.",
-        epilog="Exit status: 0 done; 2 bad input, nothing written; 3 results written, but not to be trusted; "
-        "75 stopped early by SIGTERM, SIGUSR1 or checkpoint.stop_after: the same command resumes.",
-    )
-    parser.add_argument("config", type=Path, metavar="CONFIG", help="a YAML file; paths in it are relative to it")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY.PATH=VALUE", help="change one setting")
-    parser.add_argument("--output", type=Path, metavar="DIR", help="write here, whatever the config says")
-    parser.add_argument(
-        "--overwrite", action="store_true", help="replace a finished result, or a checkpoint of another run"
-    )
-    parser.add_argument(
-        "--dry-run",
-        action="store_true",
-        help="check the config and its files, predict memory and time, and write nothing",
-    )
-    parser.add_argument("--ranks", type=int, metavar="P", help="with --dry-run: predict for this many ranks")
-    parser.add_argument("--version", action="version", version=f"gmrfmpi {__version__}")
-    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -56,7 +27,7 @@ def _status(argv: Sequence[str] | None, signals: Signals) -> int:
     try:
         comm = join_world()
         with signals.catching():  # again, since an MPI may set handlers of its own as it starts
-            status = _run(_parser().parse_args(argv), comm, signals)
+            status = _run(parse(argv), comm, signals)
     except (InputError, StoppedEarly) as error:  # every rank has it
         status = STOPPED if isinstance(error, StoppedEarly) else BAD_INPUT
         if (launched_rank() if comm is None else comm.Get_rank()) == 0:
@@ -74,6 +45,14 @@ def _status(argv: Sequence[str] | None, signals: Signals) -> int:
     return status
 
 
+def _house_matplotlib() -> None:
+    """Without a writable home, matplotlib would complain and list the system's fonts anew in every run."""
+    from gmrfmpi import compiled
+
+    if not (os.access(os.path.expanduser("~"), os.W_OK) or "XDG_CONFIG_HOME" in os.environ):  # noqa: PTH111
+        os.environ.setdefault("MPLCONFIGDIR", str(compiled.cache_folder() / "matplotlib"))
+
+
 def _run(arguments: argparse.Namespace, comm: Any, signals: Signals) -> int:
     from gmrfmpi.parallel.team import Team
     from gmrfmpi.run.config import FieldConfig, read_config
@@ -82,6 +61,7 @@ def _run(arguments: argparse.Namespace, comm: Any, signals: Signals) -> int:
     from gmrfmpi.run.memory import MOST_RANKS
     from gmrfmpi.run.progress import Progress
 
+    _house_matplotlib()
     world = Team.of(comm)
     if arguments.ranks is not None and not (arguments.dry_run and 1 <= arguments.ranks <= MOST_RANKS):
         raise InputError(f"--ranks takes 1 to {MOST_RANKS:,}, with --dry-run. To run on P ranks, use mpirun -n P.")

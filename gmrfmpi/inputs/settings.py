@@ -5,13 +5,15 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, ValidationInfo
 from pydantic_core import ErrorDetails
 
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import clip, suggest
+from gmrfmpi.inputs.spellings import either, spelt
 
 T = TypeVar("T", bound=BaseModel)
+REQUIRED = ...
 
 # Pydantic words these after Python's types.
 EXPECTED = {
@@ -31,6 +33,17 @@ class Settings(BaseModel):
     )
 
 
+def option(default: Any, description: str, **limits: Any) -> Any:
+    """A key of the config. Its description, in Markdown, goes to the reference page and to editors.
+
+    `default` is a value, a function that makes one, or REQUIRED.
+    """
+    if callable(default):
+        return Field(default_factory=default, description=description, **limits)
+    return Field(default, description=description, **limits)
+
+
+@spelt(lambda full: either(full, full["items"]))
 def listed(given: Any) -> Any:
     """One value is short for a list of it."""
     given = given.tolist() if hasattr(given, "tolist") else given

@@ -14,7 +14,7 @@ from scipy.linalg.lapack import dpstrf
 from gmrfmpi.arrays import Flags, Floats, Floats2, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import clip, listing, suggest
-from gmrfmpi.inputs.settings import Settings
+from gmrfmpi.inputs.settings import Settings, option
 from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.formula import Design
 from gmrfmpi.model.priors import Coefficient, Prior
@@ -24,9 +24,12 @@ COLLINEAR = 1e-11  # the share of a column's sum of squares that the others must
 
 
 class Priors(Settings):
-    intercept: Coefficient = None
-    slopes: Coefficient = None
-    by_name: dict[str, Coefficient] = {}  # noqa: RUF012
+    intercept: Coefficient = option(
+        None,
+        "the intercept's prior, `flat` or `{normal: [mean, sd]}`. The default is [free of units](priors.md#defaults)",
+    )
+    slopes: Coefficient = option(None, "the prior of every other fixed effect, in the same forms")
+    by_name: dict[str, Coefficient] = option(dict, "priors of single effects, under their names in `summary.csv`")
 
 
 class Constant(Law):

@@ -6,11 +6,12 @@ from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse as sp
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
 from gmrfmpi.arrays import Floats, Floats2, Ints, Ints2, Sparse
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.settings import Settings
+from gmrfmpi.inputs.settings import Settings, option
+from gmrfmpi.inputs.spellings import unchanged
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.model.axes import WIDEN, Line, OnMesh, places
 from gmrfmpi.model.domains import Domain, on_axis
@@ -24,9 +25,17 @@ LINE_NODES = 1000  # more would lose accuracy at long ranges
 
 
 class MeshSettings(Settings):
-    nodes: int | None = Field(default=None, ge=100, le=MOST_NODES)
-    vertices: FileOrTable | None = None
-    triangles: FileOrTable | None = None
+    nodes: int | None = option(
+        None,
+        "about so many vertices. By default 300 √locations, doubled as far as 8,000, and from 3,000 to 300,000; on a "
+        "line, 1,000",
+        ge=100,
+        le=MOST_NODES,
+    )
+    vertices: FileOrTable | None = option(None, "in place of `nodes`, your own mesh: a table with the two `coords`")
+    triangles: FileOrTable | None = option(
+        None, "with `vertices`: a table with three columns of their numbers, from 0 or from 1"
+    )
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
@@ -35,6 +44,7 @@ class MeshSettings(Settings):
         return self
 
 
+@unchanged
 def _unpacked(given: Any) -> Any:
     """A mesh of scikit-fem."""
     return {"vertices": given.p.T, "triangles": given.t.T} if hasattr(given, "p") and hasattr(given, "t") else given

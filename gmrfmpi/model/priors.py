@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import PlainSerializer, PlainValidator
 
 from gmrfmpi.inputs.messages import clip, suggest
+from gmrfmpi.inputs.spellings import Schema, either, mapping, spelt
 
 ARGUMENTS = {
     "normal": ("mean", "sd"),
@@ -90,7 +91,30 @@ def _parse(written: Any, kinds: tuple[str, ...], support: tuple[float, float]) -
     )
 
 
+def _numbers(low: float, high: float = math.inf) -> Schema:
+    ends = {"exclusiveMinimum": low, "exclusiveMaximum": high}
+    return {"type": "number", **{name: end for name, end in ends.items() if math.isfinite(end)}}
+
+
+def _argument_schema(kind: str, support: tuple[float, float]) -> Schema:
+    """What `_parse` takes after the prior's name."""
+    if kind in TAIL_STATEMENTS:
+        keys = {"above": _numbers(*support), "below": _numbers(*support), "probability": _numbers(0, 1)}
+        words = "A penalised-complexity prior, with this `probability` of lying `above` or `below` a value"
+        return mapping(keys, 2) | {"required": ["probability"], "description": words}
+    names = ARGUMENTS.get(kind, ())
+    each = [_numbers(-math.inf if name == "mean" else 0) for name in names]
+    full = {"type": "array", "minItems": len(each), "maxItems": len(each)} | ({"items": each} if each else {})
+    return (either(each[0], full) if len(each) == 1 else full) | {"description": f"[{', '.join(names)}]"}
+
+
 def _accepting(*kinds: str, support: tuple[float, float] = (0, math.inf), fixable: bool = True) -> PlainValidator:
+    def schema(_: Schema) -> Schema:
+        prior = mapping({kind: _argument_schema(kind, support) for kind in kinds}, 1)
+        forms = [_numbers(*support)] * fixable + [prior] + [{"const": "flat"}] * ("flat" in kinds)
+        return either(*forms, {"type": "null"}) | {"title": "number or prior" if fixable else "prior"}
+
+    @spelt(schema)
     def parse(written: Any) -> float | Prior | None:
         if written is None or isinstance(written, Prior):
             return written

@@ -15,7 +15,8 @@ from gmrfmpi.field.constraints import Equations, independent
 from gmrfmpi.inputs.cells import label
 from gmrfmpi.inputs.matrices import read_matrix
 from gmrfmpi.inputs.messages import clip
-from gmrfmpi.inputs.settings import Settings, listed
+from gmrfmpi.inputs.settings import Settings, listed, option
+from gmrfmpi.inputs.spellings import also
 from gmrfmpi.model.blocks import Block, Law, Logdet, Scaled
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.sources import FileOrMatrix
@@ -23,11 +24,13 @@ from gmrfmpi.model.sources import FileOrMatrix
 SQUARE = 1e-9  # a cosine below which a constraint leaves a flat direction alone
 
 
+@also({"type": ["string", "number", "boolean"]}, {"type": "array"})
 def _coefficients(given: Any) -> Any:
     pairs = given.items() if isinstance(given, dict) else ((each, 1.0) for each in listed(given))
     return {label(level): value for level, value in pairs}
 
 
+@also({"type": "array"})
 def _as_array(given: Any) -> Any:
     try:
         return np.array(given, float, ndmin=2) if isinstance(given, list | tuple) else given
@@ -36,13 +39,22 @@ def _as_array(given: Any) -> Any:
 
 
 class Restriction(Settings):
-    levels: Annotated[dict[str, float], BeforeValidator(_coefficients)] | None = None
-    matrix: Annotated[FileOrMatrix, BeforeValidator(_as_array)] | None = None
-    trend: bool = False
-    equals: float | list[float] = 0.0
+    levels: Annotated[dict[str, float], BeforeValidator(_coefficients)] | None = option(
+        None, 'levels to sum, as in `[3, 4]`, or their coefficients, as in `{"3": 1, "4": -1}`'
+    )
+    matrix: Annotated[FileOrMatrix, BeforeValidator(_as_array)] | None = option(
+        None, "in place of `levels`: a matrix C with a column for each level, as a file or a list of rows"
+    )
+    trend: bool = option(
+        False, "whether to remove the linear trend over a line's knots. `trend` alone is short for `{trend: true}`"
+    )
+    equals: float | list[float] = option(
+        0.0, "the value of the sum, or of Cx: one number, or one for each row. With `group` or `replicate` it must be 0"
+    )
 
     @model_validator(mode="before")
     @classmethod
+    @also({"const": "trend"})
     def _short(cls, given: Any) -> Any:
         return {"trend": True} if isinstance(given, str) and given == "trend" else given
 

@@ -4,10 +4,11 @@ import math
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import BeforeValidator, NonNegativeInt, PositiveInt, model_validator
 
 from gmrfmpi.arrays import Sparse
-from gmrfmpi.inputs.settings import Settings, listed
+from gmrfmpi.inputs.settings import Settings, listed, option
+from gmrfmpi.inputs.spellings import FILE, also
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.model.axes import Labelled, Slopes, by_rows
 from gmrfmpi.model.predictor import NewRows, Predictor
@@ -17,8 +18,13 @@ MOST_GRID_ROWS = 20_000_000
 
 
 class Totals(Settings):
-    by: str | None = None
-    weights: str | float = 1.0
+    by: str | None = option(None, "a column, with a total for each of its values. By default there is one total")
+    weights: str | float = option(1.0, "a column or a number that multiplies each row")
+
+
+@also({"const": True})
+def _plain_sum(given: Any) -> Any:
+    return {} if given is True else given
 
 
 class Placed(NamedTuple):
@@ -29,18 +35,35 @@ class Placed(NamedTuple):
 
 
 class Request(Settings):
-    data: FileOrTable | None = None
-    grid: dict[str, tuple[float, float, PositiveInt]] | None = None  # column: first, last, count
-    at: dict[str, float | str] = Field(default_factory=dict)
-    without: Annotated[list[str], BeforeValidator(listed)] = Field(default_factory=list)
-    thresholds: Annotated[list[float], BeforeValidator(listed)] = Field(default_factory=list)
-    link_thresholds: Annotated[list[float], BeforeValidator(listed)] = Field(default_factory=list)
-    predictive: bool = False
-    totals: Annotated[Totals, BeforeValidator(lambda given: {} if given is True else given)] | None = None
-    draws: NonNegativeInt = 0
+    data: FileOrTable | None = option(None, "a table of [new rows](inputs.md#new-rows)")
+    grid: dict[str, tuple[float, float, PositiveInt]] | None = option(
+        None,
+        "in place of `data`: [first, last, count] for each column, the first running fastest. At most 20 million "
+        "points",
+    )
+    at: dict[str, float | str] = option(dict, "columns that have one value in every row, as in `{nets: 0}`")
+    without: Annotated[list[str], BeforeValidator(listed)] = option(
+        list, "terms to leave out, whose columns are then not needed"
+    )
+    thresholds: Annotated[list[float], BeforeValidator(listed)] = option(
+        list, "values on the response scale, each of which gets the probability of lying above it"
+    )
+    link_thresholds: Annotated[list[float], BeforeValidator(listed)] = option(
+        list, "values on the link scale, each of which gets the probability of lying above it"
+    )
+    predictive: bool = option(
+        False,
+        "whether to simulate the response too. The rows then need the family's `trials`, `exposure` or `scale`; for "
+        "`lgcp`, a column `area`",
+    )
+    totals: Annotated[Totals, BeforeValidator(_plain_sum)] | None = option(
+        None, "[sums over rows](prediction.md#totals). `true` asks for the plain sum"
+    )
+    draws: NonNegativeInt = option(0, "so many joint draws at every row go to `posterior.nc`")
 
     @model_validator(mode="before")
     @classmethod
+    @also(FILE)
     def _short(cls, given: Any) -> Any:
         return given if isinstance(given, dict) else {"data": given}
 

@@ -8,12 +8,15 @@ import numpy as np
 
 from gmrfmpi.arrays import Flags, Floats, Floats2, Ints
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.settings import Settings
+from gmrfmpi.inputs.settings import REQUIRED, Settings, option
+from gmrfmpi.inputs.spellings import either, spelt
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.terms.base import Term
 
 Values = Mapping[str, Any]  # the family's own parameters: numbers, or columns with one for each draw
+
+LINK = "the function that turns the mean, or the hazard, into the linear predictor"
 
 
 class Observations(NamedTuple):
@@ -48,8 +51,8 @@ class Expansion(NamedTuple):
 class Family(Settings):
     """Below, η includes the offset. It has one entry per row, or a leading axis for draws as well."""
 
-    name: str
-    offset: str | None = None
+    name: str = option(REQUIRED, "the [response's distribution](families.md)")
+    offset: str | None = option(None, "a column that is added to the linear predictor")
 
     quantity: ClassVar[str]  # what the inverse link gives
     is_gaussian: ClassVar[bool] = False  # the sites are then exact
@@ -152,6 +155,7 @@ class Family(Settings):
         """New responses."""
 
 
+@spelt(lambda full: either(full, full["properties"]["name"]))
 def named(written: Any) -> Any:
     """`poisson` is short for `{name: poisson}`."""
     return {"name": written} if isinstance(written, str) else written

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import betainc, betaln, digamma, logit, zeta
 
 from gmrfmpi.arrays import Flags, Floats
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.complexity import dispersion_parameter
-from gmrfmpi.model.families.base import Observations, Values
+from gmrfmpi.model.families.base import LINK, Observations, Values
 from gmrfmpi.model.families.elementary import logistic
 from gmrfmpi.model.families.gaussian import Continuous
 from gmrfmpi.model.parameters import Parameter
@@ -21,8 +22,8 @@ def _shapes(eta: Floats, size: Floats, own: Values) -> tuple[Floats, Floats]:
 
 class Beta(Continuous):
     name: Literal["beta"] = "beta"
-    link: Literal["logit"] = "logit"
-    precision: Shape = None
+    link: Literal["logit"] = option("logit", LINK)
+    precision: Shape = option(None, "the sum of the two shapes, where `scale` is 1")
 
     quantity = "proportion"
 

@@ -7,16 +7,17 @@ from pydantic import PositiveInt
 from scipy import special
 
 from gmrfmpi.arrays import Flags, Floats, Floats2
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
-from gmrfmpi.model.families.base import Family, Observations, Values, require_counts
+from gmrfmpi.model.families.base import LINK, Family, Observations, Values, require_counts
 from gmrfmpi.model.families.elementary import exp, logistic, softplus
 from gmrfmpi.model.families.links import cloglog, probit
 
 
 class Binomial(Family):
     name: Literal["binomial"] = "binomial"
-    link: Literal["logit", "probit", "cloglog"] = "logit"
-    trials: str | PositiveInt = 1
+    link: Literal["logit", "probit", "cloglog"] = option("logit", LINK)
+    trials: str | PositiveInt = option(1, "each row's number of trials: a column or a number")
 
     quantity = "proportion"
     size_key = "trials"

@@ -10,15 +10,18 @@ from pydantic import BeforeValidator, Field, PositiveFloat, model_validator
 
 from gmrfmpi.arrays import Floats
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
+from gmrfmpi.inputs.spellings import by_default, spelt
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.model.families.base import Expansion, Observations, Problem
 from gmrfmpi.model.families.poisson import Events
-from gmrfmpi.model.families.survival import OBSERVED, follow_up
+from gmrfmpi.model.families.survival import ENTRY, EVENT, OBSERVED, follow_up
 from gmrfmpi.model.terms.walks import Rw1, Rw2
 
 MOST_INTERVALS = 1000
 
 
+@spelt(lambda full: by_default(full, "rw1"))
 def _first_order_by_default(baseline: Any) -> Any:
     return {"model": "rw1", **baseline} if isinstance(baseline, dict) else baseline
 
@@ -27,13 +30,17 @@ class Cox(Events):
     """The data's own rows have the event as y, the time at risk as size, and the entry and exit in `more`."""
 
     name: Literal["cox"] = "cox"
-    event: str | None = None
-    entry: str | None = None
-    strata: str | None = None
-    intervals: int = Field(default=15, ge=3, le=MOST_INTERVALS)
-    cuts: list[PositiveFloat] | None = Field(default=None, min_length=2, max_length=MOST_INTERVALS)
-    baseline: Annotated[Rw1 | Rw2, Field(discriminator="model"), BeforeValidator(_first_order_by_default)] = Field(
-        default_factory=Rw1
+    event: str | None = option(None, EVENT)
+    entry: str | None = option(None, ENTRY)
+    strata: str | None = option(None, "a column. Each value gets its own baseline, and a fixed effect for its level")
+    intervals: int = option(
+        15, "so many intervals of the baseline, with equal numbers of events", ge=3, le=MOST_INTERVALS
+    )
+    cuts: list[PositiveFloat] | None = option(
+        None, "in place of `intervals`: the times between them", min_length=2, max_length=MOST_INTERVALS
+    )
+    baseline: Annotated[Rw1 | Rw2, Field(discriminator="model"), BeforeValidator(_first_order_by_default)] = option(
+        Rw1, "the log baseline hazard's walk. It takes only `model` (`rw1`, the default, or `rw2`), `sd` and `scale`"
     )
 
     quantity = "hazard"

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import gammainc, gammaln
 
 from gmrfmpi.arrays import Flags, Floats
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.complexity import dispersion_parameter
-from gmrfmpi.model.families.base import Observations, Values
+from gmrfmpi.model.families.base import LINK, Observations, Values
 from gmrfmpi.model.families.elementary import exp
 from gmrfmpi.model.families.gaussian import Continuous
 from gmrfmpi.model.parameters import Parameter
@@ -17,8 +18,8 @@ from gmrfmpi.model.priors import Shape
 
 class Gamma(Continuous):
     name: Literal["gamma"] = "gamma"
-    link: Literal["log"] = "log"
-    shape: Shape = None
+    link: Literal["log"] = option("log", LINK)
+    shape: Shape = option(None, "the shape, where `scale` is 1")
 
     quantity = "response"
 

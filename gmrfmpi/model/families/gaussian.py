@@ -7,8 +7,9 @@ from pydantic import PositiveFloat
 from scipy.special import ndtr
 
 from gmrfmpi.arrays import Flags, Floats
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
-from gmrfmpi.model.families.base import Family, Observations, Values
+from gmrfmpi.model.families.base import LINK, Family, Observations, Values
 from gmrfmpi.model.parameters import Parameter, sd_parameter
 from gmrfmpi.model.priors import Sd
 
@@ -16,7 +17,7 @@ from gmrfmpi.model.priors import Sd
 class Continuous(Family):
     """A family in which each row's precision may have a known factor."""
 
-    scale: str | PositiveFloat = 1.0
+    scale: str | PositiveFloat = option(1.0, "a known factor of each row's precision or shape: a column or a number")
 
     size_key = "scale"
 
@@ -29,8 +30,8 @@ class Continuous(Family):
 class Measurement(Continuous):
     """η plus noise."""
 
-    link: Literal["identity"] = "identity"
-    sd: Sd = None
+    link: Literal["identity"] = option("identity", LINK)
+    sd: Sd = option(None, "the noise's standard deviation, where `scale` is 1")
 
     quantity = "response"
 

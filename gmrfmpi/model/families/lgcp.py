@@ -11,11 +11,12 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from gmrfmpi.arrays import Floats2, Ints2
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.frames import Content
+from gmrfmpi.inputs.settings import REQUIRED, option
 from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.model.domains import bounded
 from gmrfmpi.model.families.base import Problem
@@ -32,10 +33,21 @@ COUNT, AREA = "count", "area"
 
 class Lgcp(Events):
     name: Literal["lgcp"] = "lgcp"
-    coords: tuple[str, str]
-    window: list[tuple[float, float]] | None = Field(default=None, min_length=2)
-    covariates: FileOrTable | None = None
-    cells: tuple[PositiveInt, PositiveInt] | None = None
+    coords: tuple[str, str] = option(REQUIRED, "the columns `[x, y]` of the points")
+    window: list[tuple[float, float]] | None = option(
+        None,
+        "the ranges of x and y, or three or more corners of a polygon. By default the box round the covariates, or "
+        "else round the points",
+        min_length=2,
+    )
+    covariates: FileOrTable | None = option(
+        None, "a table with the `coords` and the formula's columns, all over the window. A cell takes the nearest row"
+    )
+    cells: tuple[PositiveInt, PositiveInt] | None = option(
+        None,
+        "`[rows, columns]`, at most 10 million in all. By default about as many as `covariates` has rows, from 10,000 "
+        "to 40,000",
+    )
 
     quantity = "intensity"
     pointwise = False

@@ -3,23 +3,24 @@
 from typing import Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 from scipy.special import betainc, betaln
 
 from gmrfmpi.arrays import Floats
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.complexity import dispersion_parameter
 from gmrfmpi.model.families.base import Observations, Values
 from gmrfmpi.model.families.elementary import logistic, softplus
-from gmrfmpi.model.families.poisson import Events
+from gmrfmpi.model.families.poisson import EXPOSURE, Events
 from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Shape
 
 
 class NegativeBinomial(Events):
     name: Literal["nbinomial"] = "nbinomial"
-    exposure: str | PositiveFloat = 1.0
-    size: Shape = None
-    variant: int = Field(default=0, ge=0, le=1)  # 1: a row's size is `size` times its exposure
+    exposure: str | PositiveFloat = option(1.0, EXPOSURE)
+    size: Shape = option(None, "the variance is μ + μ² / size")
+    variant: int = option(0, "1 multiplies a row's size by its exposure", ge=0, le=1)
 
     size_key = "exposure"
     log_linear = False

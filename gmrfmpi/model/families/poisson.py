@@ -7,17 +7,19 @@ from pydantic import PositiveFloat
 from scipy.special import gammaincc, gammaln, logsumexp, xlogy
 
 from gmrfmpi.arrays import Flags, Floats, Floats2
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
-from gmrfmpi.model.families.base import Family, Observations, Values, require_counts
+from gmrfmpi.model.families.base import LINK, Family, Observations, Values, require_counts
 from gmrfmpi.model.families.elementary import exp
 
 LARGEST_MEAN = 1e15  # of a simulated count
+EXPOSURE = "what multiplies each row's mean, such as an expected count: a column or a number, not its logarithm"
 
 
 class Events(Family):
     """The Poisson likelihood, for every family that comes down to it."""
 
-    link: Literal["log"] = "log"
+    link: Literal["log"] = option("log", LINK)
 
     quantity = "rate"
     log_linear = True
@@ -59,6 +61,6 @@ class Events(Family):
 
 class Poisson(Events):
     name: Literal["poisson"] = "poisson"
-    exposure: str | PositiveFloat = 1.0
+    exposure: str | PositiveFloat = option(1.0, EXPOSURE)
 
     size_key = "exposure"

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import betaln, stdtr
 
 from gmrfmpi.arrays import Floats
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.complexity import freedom_parameter
 from gmrfmpi.model.families.base import Observations, Values
 from gmrfmpi.model.families.gaussian import Measurement
@@ -20,7 +21,7 @@ def _spread(size: Floats, own: Values) -> Floats:
 
 class StudentT(Measurement):
     name: Literal["student_t"] = "student_t"
-    df: Freedom = None
+    df: Freedom = option(None, "degrees of freedom, above 2")
 
     def parameters(self, rows: Observations) -> dict[str, Parameter]:
         return {**super().parameters(rows), "df": freedom_parameter(self.df)}

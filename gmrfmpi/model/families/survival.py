@@ -7,20 +7,23 @@ in an interval S(t) − S(upper). Late entry divides S by its value then.
 from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat
+from pydantic import PositiveFloat
 from scipy.special import logsumexp
 
 from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.complexity import weibull_parameter
-from gmrfmpi.model.families.base import Family, Observations, Values, known_where
+from gmrfmpi.model.families.base import LINK, Family, Observations, Values, known_where
 from gmrfmpi.model.families.elementary import exp
 from gmrfmpi.model.families.links import cloglog
 from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Shape
 
 RIGHT, OBSERVED, LEFT, INTERVAL = range(4)
+EVENT = "a column of [codes](families.md#survival): 1 for an event, 0 for none yet. By default every event was seen"
+ENTRY = "a column of times of late entry"
 
 
 def follow_up(table: Table, response: str, y: Floats, event: str | None, entry: str | None) -> tuple[Floats, Floats]:
@@ -43,10 +46,10 @@ class _Survival(Family):
     """A row's `more` is whether its event was seen, and the logarithms of three times: its entry, the last at which
     it is known to have survived, and the one by which a censored event had happened (else NaN)."""
 
-    link: Literal["log"] = "log"
-    event: str | None = None
-    entry: str | None = None
-    upper: str | None = None
+    link: Literal["log"] = option("log", LINK)
+    event: str | None = option(None, EVENT)
+    entry: str | None = option(None, ENTRY)
+    upper: str | None = option(None, "a column with the interval's end, for rows whose `event` is 3")
 
     quantity = "hazard"
 
@@ -121,9 +124,11 @@ class Exponential(_Survival):
 
 class Weibull(_Survival):
     name: Literal["weibull"] = "weibull"
-    shape: Shape = None
-    variant: int = Field(default=0, ge=0, le=1)
-    time_unit: PositiveFloat | None = None
+    shape: Shape = option(None, "the power of time in the cumulative hazard")
+    variant: int = option(0, "the cumulative hazard is exp(η) t^shape for 0, and (exp(η) t)^shape for 1", ge=0, le=1)
+    time_unit: PositiveFloat | None = option(
+        None, "the unit in which time is counted. By default the geometric mean of the times"
+    )
 
     @property
     def unit(self) -> float:

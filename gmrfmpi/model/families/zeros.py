@@ -9,6 +9,8 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from gmrfmpi.arrays import Floats, Floats2
+from gmrfmpi.inputs.settings import option
+from gmrfmpi.inputs.spellings import unchanged
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.families.base import Family, Observations, Values, named
 from gmrfmpi.model.families.binomial import Binomial
@@ -22,11 +24,17 @@ AnyCounts = Annotated[Poisson | NegativeBinomial | Binomial, Field(discriminator
 
 
 class _ExtraZeros(Family):
-    counts: AnyCounts = Field(default_factory=Poisson)
-    probability: Share = None
+    counts: AnyCounts = option(
+        Poisson,
+        "the family of the counts: `poisson` (the default), `nbinomial` or `binomial`, with its own keys but `offset`",
+    )
+    probability: Share = option(
+        None, "the chance of an [extra zero](families.md#extra-zeros); for `hurdle`, of any zero"
+    )
 
     @model_validator(mode="before")
     @classmethod
+    @unchanged
     def _keys_of_counts(cls, given: Any) -> Any:
         for key in {"exposure", "trials", "link", "size"} & set(given if isinstance(given, dict) else ()):
             raise ValueError(f"`{key}` goes inside `counts`, as in counts: {{name: poisson, exposure: E}}")

@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.complexity import correlation_parameter
 from gmrfmpi.model.domains import Domain
@@ -31,7 +32,7 @@ class Autoregressive(Law):
 
 class Ar1(CyclicTerm):
     model: Literal["ar1"] = "ar1"
-    rho: Correlation = None
+    rho: Correlation = option(None, "the correlation between successive steps")
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
         return {**super().parameters(domain, scale), "rho": correlation_parameter(self.rho)}

@@ -12,7 +12,8 @@ from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_v
 from gmrfmpi.arrays import Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.graphs import Contiguity, as_graph
-from gmrfmpi.inputs.settings import Settings, listed
+from gmrfmpi.inputs.settings import REQUIRED, Settings, listed, option
+from gmrfmpi.inputs.spellings import TEXT, also
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model import domains
 from gmrfmpi.model.blocks import Block
@@ -25,6 +26,10 @@ from gmrfmpi.model.sources import FileOrGraph
 
 MOST_CELLS = 100_000_000
 
+SCALING = "whether the precision is scaled so that the geometric mean of the variances is sd²"
+CONTIGUITY = "for polygons: whether a shared point makes neighbours (`queen`, the default), or only a border (`rook`)"
+SYMMETRISE = "whether to repair the graph, by adding the reverse of each one-way link and dropping self-loops"
+
 
 Columns = Annotated[list[str], BeforeValidator(listed), Field(min_length=1)]
 Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(listed), Field(min_length=1, max_length=3)]
@@ -33,20 +38,23 @@ Shape = Annotated[tuple[PositiveInt, ...], BeforeValidator(listed), Field(min_le
 class Group(Settings):
     """How a term's copies are linked: by another term, whose sd is 1."""
 
-    model: Literal["exchangeable", "iid", "ar1", "rw1", "rw2", "besag"] = "exchangeable"
-    index: Annotated[Columns, Field(max_length=1)]
-    graph: FileOrGraph | None = None
-    contiguity: Contiguity | None = None
-    symmetrise: bool | None = None
-    rho: Correlation = None
-    cyclic: bool | None = None
-    period: PositiveFloat | None = None
-    step: PositiveFloat | None = None
-    scale: bool | None = None
-    sum_to_zero: bool = True
+    model: Literal["exchangeable", "iid", "ar1", "rw1", "rw2", "besag"] = option(
+        "exchangeable", "the term that links the copies. `exchangeable` gives 2 to 1,000 of them one correlation"
+    )
+    index: Annotated[Columns, Field(max_length=1)] = option(REQUIRED, "the column that says which copy a row sees")
+    graph: FileOrGraph | None = option(None, "for `besag` or `iid`: the copies' [neighbours](inputs.md#graphs)")
+    contiguity: Contiguity | None = option(None, CONTIGUITY)
+    symmetrise: bool | None = option(None, SYMMETRISE)
+    rho: Correlation = option(None, "for `exchangeable` or `ar1`: the correlation, reported as `<term>_group_rho`")
+    cyclic: bool | None = option(None, "for `ar1`, `rw1` or `rw2`: whether the first copy follows the last")
+    period: PositiveFloat | None = option(None, "with `cyclic`: the cycle's length in the index's unit")
+    step: PositiveFloat | None = option(None, "for `ar1`, `rw1` or `rw2`: the spacing of the copies along the index")
+    scale: bool | None = option(None, "for `besag`, `rw1` or `rw2`: `false` turns its scaling off")
+    sum_to_zero: bool = option(True, "whether an intrinsic group's null space is constrained away")
 
     @model_validator(mode="before")
     @classmethod
+    @also(TEXT)
     def _short(cls, given: Any) -> Any:
         return {"index": given} if isinstance(given, str) else given
 
@@ -56,17 +64,46 @@ class Group(Settings):
 
 
 class Term(Settings):
-    model: str
-    index: Columns | None = None
-    lattice: Shape | None = None
-    coords: Columns | None = None
-    bounds: list[tuple[float, float]] | None = None
-    sd: Sd = None
-    weights: Annotated[list[str | float], BeforeValidator(listed), Field(min_length=1)] | None = None
-    group: Group | None = None
-    replicate: str | None = None
-    sum_to_zero: bool | None = None  # None: as the model has it
-    constraints: Annotated[list[Restriction], BeforeValidator(listed)] | None = None
+    model: str = option(REQUIRED, "the [kind of effect](terms.md)")
+    index: Columns | None = option(
+        None,
+        "the column that gives each row's level, by default the term's name. On a lattice, one for each axis, or one "
+        "of row-major cell numbers; both count from 0",
+    )
+    lattice: Shape | None = option(
+        None, "the numbers of cells along one to three axes, as in `[rows, columns]`. At most 100 million cells"
+    )
+    coords: Columns | None = option(
+        None,
+        "in place of `index`: the columns `[x, y]` that [place each row](terms.md#placing-rows) on the lattice or, "
+        "for `matern`, on a mesh",
+    )
+    bounds: list[tuple[float, float]] | None = option(
+        None,
+        "`[[least x, greatest x], [least y, greatest y]]`: a lattice's outer edges, or the box that a mesh covers. By "
+        "default they follow the data",
+    )
+    sd: Sd = option(None, "the effect's standard deviation")
+    weights: Annotated[list[str | float], BeforeValidator(listed), Field(min_length=1)] | None = option(
+        None,
+        "a column that multiplies the term in each row, which makes it a slope that varies. [Correlated "
+        "effects](terms.md#correlated-effects) take a column or a number each",
+    )
+    group: Group | None = option(
+        None,
+        "makes [linked copies](terms.md#slopes-replicates-and-groups) of the term. `year` is short for `{index: year}`",
+    )
+    replicate: str | None = option(
+        None, "a column, with an independent copy of the term for each value. All share parameters and constraints"
+    )
+    sum_to_zero: bool | None = option(
+        None,
+        "`true` makes the term sum to zero; on a mesh, integrate to zero. Intrinsic terms do by default, and `false` "
+        "frees their level, which then replaces the intercept",
+    )
+    constraints: Annotated[list[Restriction], BeforeValidator(listed)] | None = option(
+        None, "[further linear constraints](terms.md#constraints), on one copy of the term"
+    )
 
     smooth: ClassVar[bool] = False  # a field in continuous space, not one value for each area
 
@@ -136,9 +173,9 @@ class Term(Settings):
 class ArealTerm(Term):
     """A term on a neighbour graph, or on a lattice whose cells neighbour those they share a side with."""
 
-    graph: FileOrGraph | None = None
-    contiguity: Contiguity | None = None  # of a map's polygons
-    symmetrise: bool = False
+    graph: FileOrGraph | None = option(None, "a [file of neighbours](inputs.md#graphs), or of polygons")
+    contiguity: Contiguity | None = option(None, CONTIGUITY)
+    symmetrise: bool = option(False, SYMMETRISE)
 
     def domain(self, name: str, table: Table | None) -> Domain:
         if (self.graph is None) == (self.lattice is None):

@@ -13,17 +13,18 @@ from scipy.sparse.csgraph import connected_components
 from gmrfmpi.arrays import Floats, Sparse
 from gmrfmpi.field.gmrf import GMRF
 from gmrfmpi.inputs.messages import listing
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.blocks import Block, Scaled
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
-from gmrfmpi.model.terms.base import ArealTerm
+from gmrfmpi.model.terms.base import SCALING, ArealTerm
 from gmrfmpi.parallel.assistance import with_everyone
 from gmrfmpi.parallel.team import Team
 
 
 class Besag(ArealTerm):
     model: Literal["besag"] = "besag"
-    scale: bool = True
+    scale: bool = option(True, SCALING)
 
     def block(self, domain: Domain) -> Block:
         return intrinsic_block(domain, self.scale)

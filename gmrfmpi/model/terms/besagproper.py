@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.lattice import Lattice
@@ -28,7 +29,7 @@ class Shifted(Law):
 
 class BesagProper(ArealTerm):
     model: Literal["besagproper"] = "besagproper"
-    shift: Positive = None
+    shift: Positive = option(None, "what is added to the diagonal of the graph's Laplacian")
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
         shift = Parameter(self.shift or Prior("exponential", (1.0,)), typical=0.2)

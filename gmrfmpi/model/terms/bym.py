@@ -11,11 +11,12 @@ from typing import Literal
 import numpy as np
 import scipy.sparse as sp
 
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.parameters import Parameter, sd_parameter
 from gmrfmpi.model.priors import Sd
-from gmrfmpi.model.terms.base import ArealTerm
+from gmrfmpi.model.terms.base import SCALING, ArealTerm
 from gmrfmpi.model.terms.besag import intrinsic_block
 from gmrfmpi.solver.stencil import as_layer
 
@@ -51,8 +52,8 @@ def _precisions(sd: float, iid_sd: float) -> Sequence[float]:
 
 class Bym(ArealTerm):
     model: Literal["bym"] = "bym"
-    iid_sd: Sd = None
-    scale: bool = True
+    iid_sd: Sd = option(None, "the standard deviation of the independent part")
+    scale: bool = option(True, SCALING)
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
         return {**super().parameters(domain, scale), "iid_sd": sd_parameter(self.iid_sd, scale)}

@@ -11,6 +11,7 @@ from scipy.special import expit
 from gmrfmpi.arrays import Floats, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.field.gmrf import GMRF
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.blocks import Block
 from gmrfmpi.model.complexity import Distance, grid, penalised
 from gmrfmpi.model.determinants import on_team
@@ -33,7 +34,7 @@ def _precisions(sd: float, mix: float) -> Sequence[float]:
 
 class Bym2(ArealTerm):
     model: Literal["bym2"] = "bym2"
-    mix: Mix = None
+    mix: Mix = option(None, "the spatial part's share of the variance")
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
         cut = TRUNCATION if isinstance(self.mix, Prior) and self.mix.kind == "pc_truncated" else None

@@ -16,7 +16,7 @@ from pydantic import PositiveFloat, model_validator
 from gmrfmpi.arrays import Floats2, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import listing
-from gmrfmpi.inputs.settings import Settings
+from gmrfmpi.inputs.settings import REQUIRED, Settings, option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.axes import Slopes, spread_of
 from gmrfmpi.model.blocks import Block, Law, Logdet
@@ -73,8 +73,10 @@ def _inverse(matrix: Floats2) -> Floats2:
 
 
 class Wishart(Settings):
-    df: PositiveFloat
-    scale: PositiveFloat | list[PositiveFloat] | list[list[float]] = 1.0  # R, with E W = df · R⁻¹
+    df: PositiveFloat = option(REQUIRED, "degrees of freedom: above the number of effects less 1")
+    scale: PositiveFloat | list[PositiveFloat] | list[list[float]] = option(
+        1.0, "a matrix, its diagonal or a number. The precision's mean is df · scale⁻¹"
+    )
 
     def matrix(self, count: int) -> Floats2:
         try:
@@ -91,8 +93,10 @@ class Wishart(Settings):
 
 class Correlated(Term):
     model: Literal["iid1d", "iid2d", "iid3d"]
-    effect: str | None = None  # the column that says which effect a row sees, where `weights` do not
-    wishart: Wishart | None = None
+    effect: str | None = option(None, "in place of `weights`: a column that says which one effect each row sees")
+    wishart: Wishart | None = option(
+        None, "the prior of the effects' precision. The default is [free of units](priors.md#defaults)"
+    )
 
     @property
     def count(self) -> int:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.blocks import Block, Law, Logdet
 from gmrfmpi.model.domains import Domain, on_labels
@@ -32,7 +33,7 @@ class Equicorrelated(Law):
 
 class Exchangeable(Term):
     model: Literal["exchangeable"] = "exchangeable"
-    rho: Correlation = None
+    rho: Correlation = option(None, "the correlation between any two levels")
 
     def domain(self, name: str, table: Table | None) -> Domain:
         assert table

@@ -16,11 +16,13 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.field.constraints import Equations, Independent, independent
 from gmrfmpi.inputs.links import Graph, numbered
 from gmrfmpi.inputs.matrices import read_matrix
+from gmrfmpi.inputs.settings import REQUIRED, option
+from gmrfmpi.inputs.spellings import also
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.blocks import Block, Scaled
 from gmrfmpi.model.domains import Domain, on_graph
 from gmrfmpi.model.sources import FileOrMatrix
-from gmrfmpi.model.terms.base import Term
+from gmrfmpi.model.terms.base import SCALING, Term
 from gmrfmpi.model.terms.besag import variances_of
 from gmrfmpi.parallel.assistance import with_everyone
 from gmrfmpi.parallel.team import Team
@@ -35,15 +37,23 @@ def _check_definite(team: Team, given: tuple[Sparse, Any] | None) -> None:
     cholesky(R, lattice, team)
 
 
+@also({"const": "constant"})
 def _or_constant(given: Any, as_matrix: ValidatorFunctionWrapHandler) -> Any:
     return given if isinstance(given, str) and given == "constant" else as_matrix(given)
 
 
 class Generic(Term):
     model: Literal["generic"] = "generic"
-    precision: FileOrMatrix
-    null_space: Annotated[FileOrMatrix, WrapValidator(_or_constant)] | None = None
-    scale: bool = False
+    precision: FileOrMatrix = option(
+        REQUIRED,
+        "the [matrix](inputs.md#matrices) R, for the precision R / sd². Its rows are the levels, counted from 1",
+    )
+    null_space: Annotated[FileOrMatrix, WrapValidator(_or_constant)] | None = option(
+        None,
+        "for a singular R: `constant`, or a matrix of vectors that span its null space. The effect is held orthogonal "
+        "to them",
+    )
+    scale: bool = option(False, SCALING)
 
     @property
     def source(self) -> str:

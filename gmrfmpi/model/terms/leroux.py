@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.blocks import Block, Logdet
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.parameters import Parameter, bounded_parameter
@@ -25,7 +26,7 @@ class Blended(Shifted):
 
 class Leroux(ArealTerm):
     model: Literal["leroux"] = "leroux"
-    rho: Share = None
+    rho: Share = option(None, "from 0 for independent effects to 1 for `besag`")
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
         return {**super().parameters(domain, scale), "rho": bounded_parameter(self.rho)}

@@ -11,6 +11,8 @@ import scipy.sparse as sp
 from pydantic import BeforeValidator, Field, model_validator
 
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
+from gmrfmpi.inputs.spellings import also
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.axes import States
 from gmrfmpi.model.blocks import Block
@@ -20,6 +22,7 @@ from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Prior, Range
 from gmrfmpi.model.terms.base import Term
 
+FRACTIONS = ["1/2", "3/2", "5/2"]
 CLOSEST = {0.5: 1e-7, 1.5: 1e-3, 2.5: 1e-2}  # length-scales between knots: Q grows like gap^(−2ν)
 LONGEST, LONG = 2.0, 0.5  # the greatest range in spans of the data, and the share of it at which knots are spaced
 SPARSEST = 3.0  # usual gaps of the data between knots, which may limit the range further
@@ -27,15 +30,22 @@ PRESSED = 0.7  # of such a limit: a median beyond this would be greater without 
 MOST_LEFT = 0.01  # of the variance, between knots that the user did not choose
 
 
+@also({"enum": FRACTIONS})
 def _number(given: Any) -> Any:
-    return float(Fraction(given)) if given in ("1/2", "3/2", "5/2") else given
+    return float(Fraction(given)) if given in FRACTIONS else given
 
 
 class MarkovGp(Term):
     model: Literal["markov_gp"] = "markov_gp"
-    smoothness: Annotated[Literal[0.5, 1.5, 2.5], BeforeValidator(_number)] = 1.5  # type: ignore[valid-type]
-    range: Range = None  # twice the length-scale
-    inducing: Annotated[int, Field(ge=2, le=MOST_KNOTS)] | Annotated[list[float], Field(min_length=2)] | None = None
+    smoothness: Annotated[Literal[0.5, 1.5, 2.5], BeforeValidator(_number)] = option(  # type: ignore[valid-type]
+        1.5, "the Matérn ν. A state has ν + ½ numbers"
+    )
+    range: Range = option(None, "twice the length-scale. The correlation at that lag is about 0.14")
+    inducing: Annotated[int, Field(ge=2, le=MOST_KNOTS)] | Annotated[list[float], Field(min_length=2)] | None = option(
+        None,
+        "the knots: a list, or a number of evenly spaced ones from the first time to the last. By default every "
+        "distinct time",
+    )
 
     @model_validator(mode="after")
     def _plain(self) -> Self:

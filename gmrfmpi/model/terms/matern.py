@@ -15,6 +15,7 @@ from pydantic import model_validator
 
 from gmrfmpi.arrays import Sparse
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.axes import selection
 from gmrfmpi.model.blocks import Block, Law, Logdet
@@ -58,10 +59,15 @@ class Whittle(Law):
 
 class Matern(Term):
     model: Literal["matern"] = "matern"
-    range: Range = None
-    mesh: AnyMesh | None = None
-    lonlat: bool = False
-    edges: Literal["open", "reflecting"] | None = None  # of a lattice. None: open, if there are data
+    range: Range = option(None, "the distance at which the correlation is about 0.14")
+    mesh: AnyMesh | None = option(None, "without a `lattice`: the [mesh's](matern.md#meshes) size, or your own mesh")
+    lonlat: bool = option(
+        False,
+        "whether `coords` are longitude and latitude in degrees. The field is then on the sphere, and `range` is in km",
+    )
+    edges: Literal["open", "reflecting"] | None = option(
+        None, "[how a lattice ends](matern.md#lattices). By default `open` in a fit, and `reflecting` in a `field`"
+    )
 
     smooth = True
 

@@ -10,9 +10,11 @@ import scipy.sparse as sp
 from pydantic import PositiveFloat
 
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import REQUIRED, option
 from gmrfmpi.model.blocks import Block, Scaled
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.knots import steps_in
+from gmrfmpi.model.terms.base import SCALING
 from gmrfmpi.model.terms.besag import variances_of
 from gmrfmpi.model.terms.line import LineTerm
 
@@ -21,8 +23,8 @@ MOST_ENTRIES = 100_000_000
 
 class Seasonal(LineTerm):
     model: Literal["seasonal"] = "seasonal"
-    period: PositiveFloat
-    scale: bool = True
+    period: PositiveFloat = option(REQUIRED, "the pattern's length in the index's unit: a whole number of steps")
+    scale: bool = option(True, SCALING)
 
     def block(self, domain: Domain) -> Block:
         assert domain.line

@@ -12,16 +12,22 @@ from pydantic import Field
 
 from gmrfmpi.arrays import Floats, Floats2, Sparse
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.model.axes import Line
 from gmrfmpi.model.blocks import Block, Scaled
 from gmrfmpi.model.domains import Domain
 from gmrfmpi.model.knots import MOST_KNOTS, thinned
+from gmrfmpi.model.terms.base import SCALING
 from gmrfmpi.model.terms.line import CyclicTerm
 
 
 class _Walk(CyclicTerm):
-    scale: bool = True
-    knots: Annotated[int, Field(ge=2, le=MOST_KNOTS)] | Annotated[list[float], Field(min_length=2)] | None = None
+    scale: bool = option(True, SCALING)
+    knots: Annotated[int, Field(ge=2, le=MOST_KNOTS)] | Annotated[list[float], Field(min_length=2)] | None = option(
+        None,
+        "in place of `step`: a list of knots, or a number of evenly spaced ones. With `cyclic`, a number, and "
+        "`period` is needed",
+    )
 
     order: ClassVar[int]
     finest: ClassVar[float]  # the least gap by default, as a share of the span: closer knots would lose accuracy
