@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gmrfmpi.arrays import Flags, Floats, Ints
-from gmrfmpi.inputs.csv_file import NUMBER, TEXT
+from gmrfmpi.inputs.grids import NUMBER, TEXT
 
 NO_LABEL = frozenset(["", ".", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 # "None" and "-" can be levels of a factor, but not numbers.
@@ -68,8 +68,8 @@ def _vote(word: str) -> int:
     return 1 if _number(word, "_" not in word) is not None or DRESSED_NUMBER.fullmatch(word) else -1
 
 
-def as_labels(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
-    """Each cell's position among the labels, −1 where missing, and the labels in natural order."""
+def as_labels(cells: np.ndarray, ordered: bool = True) -> tuple[Ints, np.ndarray]:
+    """Each cell's position among the labels, −1 where missing, and the labels: in natural order, if `ordered`."""
     if cells.dtype.kind == "T":
         codes, words = pd.factorize(cells.astype(object))
     else:
@@ -77,7 +77,7 @@ def as_labels(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
         words = np.array([label(value) for value in values.tolist()], dtype=object)
     present = np.flatnonzero([word not in NO_LABEL for word in words])
     words[present] = _without_decimals(words[present])
-    order = present[natural_order(words[present])]
+    order = present[natural_order(words[present])] if ordered else present
     position = np.full(len(words), -1, dtype=np.int64)
     position[order] = np.arange(len(order))
     return position[codes], words[order]
@@ -130,6 +130,13 @@ def natural_order(words: np.ndarray) -> Ints:
     digits = re.compile(r"\d+")
     keys = [digits.sub(lambda run: run[0].zfill(24), word.casefold()) + "\0" + word for word in words]
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.int64)
+
+
+def joined(columns: list[np.ndarray]) -> np.ndarray:
+    """One column after another, as text unless all are numbers of one type."""
+    if len({column.dtype for column in columns}) > 1:
+        columns = [each if each.dtype.kind == "T" else from_series(pd.Series(each, dtype=object)) for each in columns]
+    return np.concatenate(columns)
 
 
 def from_series(series: pd.Series) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 
 from gmrfmpi.arrays import Ints
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.cells import as_labels
+from gmrfmpi.inputs.cells import as_labels, joined
 from gmrfmpi.inputs.links import Graph, checked_adjacency, numbered
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.inputs.tables import Table
@@ -12,7 +12,7 @@ from gmrfmpi.inputs.tables import Table
 MAX_GAPS = 0.25  # whole-number IDs with a larger share of gaps are codes, not a numbering
 
 
-def graph_from_edges(table: Table) -> Graph:
+def graph_from_edges(table: Table, symmetrise: bool) -> Graph:
     """Each edge is listed once, or all are listed both ways. A row with no second ID declares an island."""
     names = {name.lower() for name in table.columns}
     columns = ["from", "to"] if {"from", "to"} <= names else table.columns
@@ -21,7 +21,7 @@ def graph_from_edges(table: Table) -> Graph:
             f"{table.source}: an edge list has two columns of IDs, best called from and to, and no weights. "
             f"This file has: {listing(table.columns)}."
         )
-    codes, ids = as_labels(np.concatenate([table.cells(column) for column in columns]))
+    codes, ids = as_labels(joined([table.cells(column) for column in columns]))
     tails, heads = codes.reshape(2, -1)
     table.require(tails >= 0, columns[0], "is missing", "Put an island's ID in the first column.")
     if any(column in ids for column in columns):
@@ -38,8 +38,8 @@ def graph_from_edges(table: Table) -> Graph:
             ids, tails, heads = numbered(int(nodes[-1]) + 1, first), nodes[tails], nodes[heads]
             gaps = listing(np.delete(ids, nodes).tolist())
             notes.append(f"{table.source}: gaps in the numbering are read as islands: {gaps}.")
-    adjacency = checked_adjacency(ids, tails, heads, lambda link: table.place(linked[link]), once=True)
-    return Graph(ids, adjacency, table.source, "edges", tuple(notes))
+    adjacency, repairs = checked_adjacency(ids, tails, heads, lambda link: table.place(linked[link]), True, symmetrise)
+    return Graph(ids, adjacency, table.source, "edges", (*notes, *repairs))
 
 
 def numbering(ids: np.ndarray) -> Ints | None:

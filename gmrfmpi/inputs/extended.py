@@ -9,6 +9,7 @@ import pandas as pd
 from gmrfmpi.arrays import Floats, Ints
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.cells import natural_order, positions_among
+from gmrfmpi.inputs.dates import Dates
 from gmrfmpi.inputs.frames import Content
 from gmrfmpi.inputs.tables import Table
 
@@ -80,6 +81,10 @@ class Extended(Table):
     def numbers(self, column: str, allow_missing: bool = False) -> Floats:
         name = self.name(column)
         return np.concatenate([part.numbers(name, allow_missing) for part in self.parts])[self.rows]
+
+    def dates(self, column: str) -> Dates:
+        name = self.name(column)
+        return Dates(*np.concatenate([part.dates(name) for part in self.parts], axis=1)[:, self.rows])
 
     def labels(self, column: str) -> tuple[Ints, np.ndarray]:
         """A label that both parts have is spelled as in the first."""

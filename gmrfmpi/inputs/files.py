@@ -1,10 +1,16 @@
-"""Opening a user's file."""
+"""Opening a user's file, which may be packed with gzip."""
 
+import gzip
+import zlib
 from pathlib import Path
 
 from gmrfmpi.errors import InputError
 
 MAX_BYTES = 2_000_000_000
+# Up to this size a file may unpack from anything. Beyond it, real data are far below this ratio.
+FREELY_UNPACKED, MAX_RATIO = 100_000_000, 25
+GZIP_SIGNATURE = b"\x1f\x8b"
+ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless there is a byte-order mark
 
 
 def require_file(path: Path, limit: int = MAX_BYTES) -> None:
@@ -20,13 +26,49 @@ def require_file(path: Path, limit: int = MAX_BYTES) -> None:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
 
 
-def read_text(path: Path, limit: int = MAX_BYTES) -> str:
-    """A UTF-8 file's text, without a byte-order mark and with every line end as a newline."""
-    require_file(path, limit)
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+def suffix_of(path: Path) -> str:
+    """`.csv` for both a.CSV and a.csv.gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def unpacked_limit(path: Path) -> int:
+    return min(MAX_BYTES, max(FREELY_UNPACKED, MAX_RATIO * path.stat().st_size))
+
+
+def check_unpacked(path: Path, size: int) -> None:
+    if size > (limit := unpacked_limit(path)):
         raise InputError(
-            f'{path.name}, line {line}: this is not UTF-8 text. Save the file as UTF-8 (in a spreadsheet, "CSV UTF-8").'
-        ) from None
+            f"{path.name} unpacks to more than {limit:,} bytes, the limit for a packed file of its size. "
+            f"If it is the right file, save it as plain text, which may have {MAX_BYTES:,}."
+        )
+
+
+def read_bytes(path: Path) -> bytes:
+    require_file(path)
+    with path.open("rb") as file:
+        if file.peek(2)[:2] != GZIP_SIGNATURE:
+            return file.read()
+        try:
+            with gzip.open(file) as unpacked:
+                if len(content := unpacked.read(FREELY_UNPACKED + 1)) <= FREELY_UNPACKED:
+                    return content
+                check_unpacked(path, unpacked.seek(unpacked_limit(path) + 1))  # counts, and keeps nothing
+                unpacked.seek(0)
+                return unpacked.read()
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{path.name} is a damaged gzip file ({error}). Copy or pack it again.") from None
+
+
+def read_text(path: Path) -> str:
+    """A file's text, without a byte-order mark and with every line end as a newline."""
+    from bs4 import UnicodeDammit  # keeps to the order given, where statistical detectors misread short files
+
+    decoded = UnicodeDammit(read_bytes(path) or "", user_encodings=ENCODINGS)
+    text = decoded.unicode_markup or ""
+    guessed = decoded.original_encoding not in (None, decoded.detector.sniffed_encoding, *ENCODINGS)
+    if guessed or decoded.contains_replacement_characters or "\0" in text:
+        raise InputError(
+            f"{path.name} is not text in UTF-8, UTF-16 or the Western encoding of Windows. "
+            'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8"), or give it the suffix of its format.'
+        )
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

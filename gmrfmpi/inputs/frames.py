@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gmrfmpi.arrays import Floats2
+from gmrfmpi.inputs.grids import TEXT
 
 COORDINATES = ("geometry.x", "geometry.y")
 
@@ -48,10 +49,10 @@ def _centroids(shapes: np.ndarray) -> Floats2:
 
 
 def polars_columns(frame: Any) -> Columns:
-    return [(series.name.strip(), partial(_from_polars, series)) for series in frame.get_columns()]
+    return [(series.name.strip(), partial(from_polars, series)) for series in frame.get_columns()]
 
 
-def _from_polars(series: Any) -> Content:
+def from_polars(series: Any) -> Content:
     """By way of NumPy or a list, since polars needs pyarrow to make a pandas column."""
     import polars as pl
 
@@ -59,6 +60,8 @@ def _from_polars(series: Any) -> Content:
         return series.cast(pl.Float64).to_numpy(writable=True)
     if series.dtype.is_integer() and (whole := series.cast(pl.Int64, strict=False)).null_count() == 0:
         return whole.to_numpy(writable=True)
+    if series.dtype in (pl.String, pl.Date):
+        return np.strings.strip(np.array(series.cast(pl.String).fill_null("").to_list(), dtype=TEXT))
     return pd.Series(
         series.to_list(), dtype="category" if isinstance(series.dtype, pl.Categorical | pl.Enum) else object
     )

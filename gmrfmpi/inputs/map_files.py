@@ -29,7 +29,9 @@ def read_map(path: Path) -> Any:
     try:
         frame = _read_layer(path) if suffix in SIGNATURES else _read_features(path)
     except ImportError:
-        raise InputError(f"{path.name}: reading a {FORMATS[suffix]} needs `pip install 'gmrfmpi[geo]'`.") from None
+        raise InputError(
+            f"{path.name}: maps need GeoPandas. Run `pip install '.[geo]'` in a clone of gmrfmpi."
+        ) from None
     except InputError:
         raise
     except Exception as error:  # GDAL, shapely and GeoPandas each have their own

@@ -1,6 +1,5 @@
 """Real sparse matrices from Matrix Market and SciPy `.npz` files."""
 
-import gzip
 import io
 import re
 import zipfile
@@ -12,7 +11,7 @@ from scipy import sparse
 
 from gmrfmpi.arrays import Sparse
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.files import MAX_BYTES, require_file
+from gmrfmpi.inputs.files import check_unpacked, read_bytes, require_file
 from gmrfmpi.inputs.messages import clip
 
 MAX_EMPTY_ROWS = 1_000_000  # memory goes by the claimed size, so it must be in keeping with the entries
@@ -47,10 +46,7 @@ def read_matrix(path: Path) -> Sparse:
 def _read_market(path: Path) -> Sparse:
     from scipy.io import mminfo, mmread  # brings in SciPy's other file formats, which few runs need
 
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    _check_unpacked(path, len(content))
-    content = content.removeprefix(b"\xef\xbb\xbf").lstrip() + b"\n"
+    content = read_bytes(path).removeprefix(b"\xef\xbb\xbf").lstrip() + b"\n"
     rows, columns, entries, _, field, symmetry = mminfo(io.BytesIO(content))
     if field not in ("real", "double", "integer"):
         raise InputError(f"{path.name} holds a {field} matrix. Save one with real entries.")
@@ -81,7 +77,7 @@ def _read_market(path: Path) -> Sparse:
 
 def _read_npz(path: Path) -> Sparse:
     with zipfile.ZipFile(path) as archive:
-        _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+        check_unpacked(path, sum(member.file_size for member in archive.infolist()))
     matrix = sparse.load_npz(path)  # refuses pickles
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{path.name} holds {matrix.dtype} entries. Save a matrix with real ones.")
@@ -91,11 +87,6 @@ def _read_npz(path: Path) -> Sparse:
         if (np.diff(matrix.indptr) < 0).any():
             raise ValueError("indptr decreases")
     return matrix
-
-
-def _check_unpacked(path: Path, size: int) -> None:
-    if size > MAX_BYTES:
-        raise InputError(f"{path.name} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
 
 
 def _check_shape(path: Path, shape: tuple[int, ...], entries: int) -> None:

@@ -15,10 +15,14 @@ from gmrfmpi.inputs.links import Graph, checked_adjacency, numbered
 from gmrfmpi.inputs.messages import clip, others
 
 
-def parse_inla(text: str, source: str) -> Graph:
+def plain_numbers(text: str) -> str:
+    """Without comments, and with 100000 where R wrote 1e+05."""
     text = re.sub(r"#.*", "", text)
-    if "e+" in text:  # R writes 100000 as 1e+05
-        text = re.sub(r"\b(\d)e\+0(\d)\b", lambda match: match[1] + "0" * int(match[2]), text)
+    return re.sub(r"\b(\d)e\+0(\d)\b", lambda match: match[1] + "0" * int(match[2]), text) if "e+" in text else text
+
+
+def parse_inla(text: str, source: str, symmetrise: bool) -> Graph:
+    text = plain_numbers(text)
     if stray := re.search(r"[^0-9 \t\n]", text):
         line = text.count("\n", 0, stray.start()) + 1
         raise InputError(
@@ -36,12 +40,14 @@ def parse_inla(text: str, source: str) -> Graph:
         )
     ids = numbered(n)
     nodes = np.where(words < n + first, words - first, -1)
-    adjacency = records.adjacency(ids if first else numbered(n, 0), starts, words[starts + 1], nodes)
+    adjacency, repairs = records.adjacency(
+        ids if first else numbered(n, 0), starts, words[starts + 1], nodes, symmetrise
+    )
     note = f"{source} numbers its areas from 0: its area 0 is index 1 in the data."
-    return Graph(ids, adjacency, source, "positions", () if first else (note,))
+    return Graph(ids, adjacency, source, "positions", repairs if first else (note, *repairs))
 
 
-def parse_gal(text: str, source: str) -> Graph:
+def parse_gal(text: str, source: str, symmetrise: bool) -> Graph:
     header = text.lstrip().partition("\n")[0].split()
     claimed = header[1] if len(header) > 1 and header[0] == "0" else " ".join(header)
     if not re.fullmatch(r"[0-9]{1,18}", claimed):
@@ -54,9 +60,9 @@ def parse_gal(text: str, source: str) -> Graph:
     starts = records.starts(int(claimed), words)
     ids = pd.unique(records.words[starts])
     nodes = pd.Index(ids, dtype=object).get_indexer(pd.Index(records.words, dtype=object))
-    adjacency = records.adjacency(ids, starts, records.words[starts + 1].astype(np.int64), nodes)
+    adjacency, repairs = records.adjacency(ids, starts, records.words[starts + 1].astype(np.int64), nodes, symmetrise)
     note = f"{source} has an area 0. Its IDs are matched to the data as written, with no shift."
-    return Graph(ids, adjacency, source, "labels", (note,) if "0" in ids else ())
+    return Graph(ids, adjacency, source, "labels", (note, *repairs) if "0" in ids else repairs)
 
 
 @dataclass
@@ -114,7 +120,9 @@ class _Records:
             f"{len(inside):,} of {n:,}. The file is cut short, or a count of neighbours is wrong."
         )
 
-    def adjacency(self, ids: np.ndarray, starts: Ints, counts: Ints, nodes: Ints) -> Sparse:
+    def adjacency(
+        self, ids: np.ndarray, starts: Ints, counts: Ints, nodes: Ints, symmetrise: bool
+    ) -> tuple[Sparse, tuple[str, ...]]:
         """`nodes` reads each word as an ID: its position in `ids`, or a negative number."""
         areas = nodes[starts]
         if (again := starts[pd.Index(areas).duplicated()]).size:
@@ -132,4 +140,4 @@ class _Records:
                 f"{self.place(word)}: area {ids[tails[unknown[0]]]} lists {clip(self.words[word])}, which is "
                 f"not in the file{others(unknown.size, 'case')}. Correct the ID, or add that area."
             )
-        return checked_adjacency(ids, tails, heads, lambda link: self.place(positions[link]))
+        return checked_adjacency(ids, tails, heads, lambda link: self.place(positions[link]), symmetrise=symmetrise)

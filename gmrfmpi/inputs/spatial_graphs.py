@@ -37,7 +37,7 @@ def graph_from_polygons(frame: Any, source: str, id_column: str, contiguity: Con
         tails, heads = nodes[_touching(shapes, contiguity)]
     except shapely.errors.GEOSException as error:
         raise InputError(f"{source} has an invalid polygon ({clip(error, 160)}). Mend it with make_valid().") from None
-    adjacency = checked_adjacency(ids, tails, heads, lambda _: source, once=True)
+    adjacency, _ = checked_adjacency(ids, tails, heads, lambda _: source, once=True)
     notes = [f"{source}: {len(tails):,} pairs of areas share {SHARED[contiguity]} ({contiguity} contiguity)."]
     if islands := ids[np.diff(adjacency.indptr) == 0].tolist():
         notes.append(f"Areas of {source} that have no neighbour: {listing(islands)}.")
@@ -56,7 +56,7 @@ def _touching(shapes: np.ndarray, contiguity: Contiguity) -> np.ndarray:
     return pairs[:, [meeting[0] == "2" or meeting[4] == "1" for meeting in shapely.relate(*shapes[pairs])]]
 
 
-def graph_from_libpysal(weights: Any) -> Graph:
+def graph_from_libpysal(weights: Any, symmetrise: bool) -> Graph:
     """Of a W or a Graph, only who neighbours whom counts: not the weights, nor an area's link to itself."""
     source, neighbours = "the libpysal graph", weights.neighbors
     table = as_table({"ID": pd.Series(list(neighbours), dtype=object)}, source)
@@ -69,9 +69,9 @@ def graph_from_libpysal(weights: Any) -> Graph:
                 f"{source}: area {area} lists {other}, which is not in it. Correct the ID, or add that area."
             )
     tails, heads = np.array([(nodes[area], nodes[other]) for area, other in links], np.int64).reshape(-1, 2).T
-    adjacency = checked_adjacency(ids, tails, heads, lambda _: source)
+    adjacency, repairs = checked_adjacency(ids, tails, heads, lambda _: source, symmetrise=symmetrise)
     from_zero = "0" in ids and all(name.isdigit() for name in ids)
-    return Graph(ids, adjacency, source, "from zero" if from_zero else "labels")
+    return Graph(ids, adjacency, source, "from zero" if from_zero else "labels", repairs)
 
 
 def _areas(table: Table, column: str, advice: str) -> tuple[Ints, np.ndarray]:

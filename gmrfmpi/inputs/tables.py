@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -14,9 +14,15 @@ from gmrfmpi.arrays import Flags, Floats, Ints
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.cells import as_labels, as_numbers, decimal_mark, from_series, label, mostly_numbers
 from gmrfmpi.inputs.csv_file import read_grid
+from gmrfmpi.inputs.dates import Dates, as_dates, mostly_dates
+from gmrfmpi.inputs.files import suffix_of
 from gmrfmpi.inputs.frames import Columns, Content, is_from, pandas_columns, polars_columns
 from gmrfmpi.inputs.map_files import is_map, read_map
 from gmrfmpi.inputs.messages import clip, others, suggest
+from gmrfmpi.inputs.parquet_file import PARQUET_SUFFIXES, read_parquet
+from gmrfmpi.inputs.workbooks import is_workbook, read_sheet, sheet_column
+
+UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".rds", ".rda", ".rdata", ".dta", ".sav", ".feather")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +105,15 @@ class Table:
         self._require_present(codes >= 0, column)
         return codes, levels
 
+    def has_dates(self, column: str) -> bool:
+        return mostly_dates(self.cells(column))
+
+    def dates(self, column: str) -> Dates:
+        codes, words = as_labels(self.cells(column), ordered=False)
+        self._require_present(codes >= 0, column)
+        clock, universal = as_dates(words, lambda ok, *message: self.require(ok[codes], column, *message))
+        return Dates(clock[codes], universal[codes])
+
     def _require_present(self, present: Flags, column: str) -> None:
         self.require(present, column, "is missing", "Fill in or remove such rows.")
 
@@ -118,17 +133,25 @@ class Table:
         return f"{column} = {value}" if value else column
 
 
+def is_table(path: Path) -> bool:
+    """Whether its suffix says so."""
+    return is_workbook(path) or suffix_of(path) in (".csv", ".tsv", *PARQUET_SUFFIXES, *UNREAD_SUFFIXES)
+
+
 def read_table(path: Path) -> Table:
-    """A CSV file's named columns. One without a name holds the row numbers of R or pandas."""
-    grid = read_grid(path)
-    named = [j for j, name in enumerate(grid.names) if name]
-    return Table(
-        source=path.name,
-        columns=[grid.names[j] for j in named],
-        contents=[grid.cells[:, j] for j in named],
-        rows=grid.lines,
-        decimal=decimal_mark(grid.cells, grid.separator),
-    )
+    """A file's named columns. One without a name holds the row numbers of R or pandas."""
+    if (suffix := suffix_of(path)) in UNREAD_SUFFIXES:
+        raise InputError(f"{path.name}: {suffix} files are not read. Save the table as CSV, .xlsx or Parquet.")
+    if suffix in PARQUET_SUFFIXES:
+        columns, count = read_parquet(path)
+        return _of_columns(path.name, columns, pd.RangeIndex(1, count + 1))
+    if is_workbook(path):
+        names, cells, rows = read_sheet(path)
+        columns = [(name, cache(partial(sheet_column, cells[:, j]))) for j, name in enumerate(names) if name]
+        return _of_columns(path.name, columns, pd.Index(rows))
+    (names, cells, lines), separator = read_grid(path)
+    columns = [(name, cells[:, j]) for j, name in enumerate(names) if name]
+    return _of_columns(path.name, columns, lines, decimal_mark(cells, separator))
 
 
 def as_table(data: Any, source: str = "data") -> Table:
@@ -151,5 +174,5 @@ def as_table(data: Any, source: str = "data") -> Table:
     return _of_columns(source, pandas_columns(frame), frame.index)
 
 
-def _of_columns(source: str, columns: Columns, rows: pd.Index) -> Table:
-    return Table(source, [name for name, _ in columns], [content for _, content in columns], rows)
+def _of_columns(source: str, columns: Columns, rows: Ints | pd.Index, decimal: str = ".") -> Table:
+    return Table(source, [name for name, _ in columns], [content for _, content in columns], rows, decimal)

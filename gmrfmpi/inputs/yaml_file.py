@@ -11,7 +11,7 @@ from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.files import read_text
+from gmrfmpi.inputs.files import require_file
 from gmrfmpi.inputs.messages import clip
 
 MAX_BYTES = 100_000
@@ -36,13 +36,22 @@ class Document:
 def read_yaml(path: Path, overrides: Sequence[str] = ()) -> Document:
     """Read a mapping from `path`, then apply each `KEY.PATH=VALUE` in turn."""
     parser = _Parser(path.name, numbered=True)
-    data = parser.parse(read_text(path, MAX_BYTES))
+    data = parser.parse(_read_text(path))
     if not isinstance(data, dict):
         raise InputError(f"{path.name} holds no settings. Write one `key: value` on each line.")
     document = Document(data, {**parser.places, (): path.name})
     for override in overrides:
         _apply(override, document)
     return document
+
+
+def _read_text(path: Path) -> str:
+    require_file(path, MAX_BYTES)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path.name}, line {line}: this is not UTF-8 text. Save the config as UTF-8.") from None
 
 
 def _apply(override: str, document: Document) -> None:

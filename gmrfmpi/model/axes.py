@@ -15,6 +15,7 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.graphs import Graph, join
 from gmrfmpi.inputs.links import numbered
 from gmrfmpi.inputs.tables import Table
+from gmrfmpi.model.calendars import Calendar, times_in
 from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.model.sphere import Projection
 from gmrfmpi.model.state_space import CODE, StateSpace
@@ -93,27 +94,30 @@ class Line:
     knots: Array
     interpolated: bool
     period: float | None = None
+    calendar: Calendar | None = None  # if the column holds dates
     kind: Literal["line"] = "line"
 
     @property
     def ids(self) -> Any:
         """With as many digits as tell them apart."""
+        if self.calendar:
+            return self.calendar.names(self.knots)
         digits = 12 if np.diff(self.knots).min() > 1e-10 * abs(self.knots).max() else 17
         return np.array([f"{knot:.{digits}g}" for knot in self.knots.tolist()], object)
 
     def design(self, table: Table) -> Sparse:
-        values, knots = table.numbers(self.column), self.knots
+        values, knots = times_in(table, self.column, self.calendar), self.knots
         if self.period:
             values, knots = knots[0] + (values - knots[0]) % self.period, np.append(knots, knots[0] + self.period)
         left = np.clip(np.searchsorted(knots, values, "right") - 1, 0, knots.size - 2)
         share, slack = (values - knots[left]) / np.diff(knots)[left], 1e-9 if self.interpolated else OFF_GRID
-        reach = f"is outside the term's range, {knots[0]:.8g} to {knots[-1]:.8g}"
+        first, last = (self.calendar.name(end) if self.calendar else f"{end:.8g}" for end in knots[[0, -1]])
+        reach = f"is outside the term's range, {first} to {last}"
         table.require(abs(share - 0.5) <= 0.5 + slack, self.column, reach, WIDEN)
         at_knot = abs(share - share.round()) <= slack
         if not self.interpolated:
-            table.require(
-                at_knot, self.column, f"is between two steps of {knots[1] - knots[0]:.6g}", "`step` sets them."
-            )
+            step = f"{knots[1] - knots[0]:.6g}" + (f" in {self.calendar.unit}s from {first}" if self.calendar else "")
+            table.require(at_knot, self.column, f"is between two steps of {step}", "`step` sets them.")
         share = np.where(at_knot, share.round(), share)
         pairs = np.column_stack([left, (left + 1) % self.knots.size])
         return selection(pairs, self.knots.size, np.column_stack([1 - share, share]))
@@ -128,11 +132,12 @@ class States:
     order: int
     span: float  # of the data
     longest: float  # range
+    calendar: Calendar | None = None
     kind: Literal["states"] = "states"
 
     @property
     def ids(self) -> Any:
-        times = Line(self.column, self.knots, False).ids
+        times = Line(self.column, self.knots, False, calendar=self.calendar).ids
         return np.concatenate([times + "'" * derivative for derivative in range(self.order)])
 
     @property
@@ -140,7 +145,7 @@ class States:
         return StateSpace(self.knots, self.order)
 
     def design(self, table: Table) -> Sparse:
-        times, count = table.numbers(self.column), self.knots.size
+        times, count = times_in(table, self.column, self.calendar), self.knots.size
         sides = self.knots.searchsorted(times, "right")[:, None] - [1, 0]
         exists, sides = (sides >= 0) & (sides < count), sides.clip(0, count - 1)
         gaps = (times[:, None] - self.knots[sides]) / np.ptp(self.knots)

@@ -17,6 +17,7 @@ from gmrfmpi import __version__
 from gmrfmpi.inputs.frames import is_from
 from gmrfmpi.inputs.graphs import as_graph
 from gmrfmpi.inputs.tables import Table, as_table
+from gmrfmpi.inputs.workbooks import without_sheet
 from gmrfmpi.run.config import Job
 
 # The seed is compared apart, since a run that has none takes its checkpoint's.
@@ -52,7 +53,8 @@ def _items(key: str, value: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list) and any(isinstance(member, BaseModel) for member in value):
         yield from _items(key, dict(enumerate(value)))
     elif isinstance(value, Path):
-        yield key, "".join(map(_file_digest, _with_companions(value)))
+        file, sheet = without_sheet(value)
+        yield key, "".join(map(_file_digest, _with_companions(file))) + sheet
     elif is_from("geopandas", "GeoSeries", value):
         yield from _items(key, value.to_frame("geometry"))
     elif hasattr(value, "columns"):
@@ -60,7 +62,7 @@ def _items(key: str, value: Any) -> Iterator[tuple[str, str]]:
         outlines = [np.array(value.geometry.to_wkb(hex=True))] if hasattr(value, "to_wkb") else []
         yield key, _digest(np.array(table.rows, object), *map(table.cells, table.columns), *outlines)
     elif hasattr(value, "neighbors") or hasattr(value, "adjacency"):
-        graph = as_graph(value, "")
+        graph = as_graph(value, "", symmetrise=True)  # the term has refused any fault that it was not asked to repair
         yield key, _digest(graph.ids, graph.adjacency.indptr, graph.adjacency.indices)
     elif key.startswith(("predict.data.", "family.covariates.")) or ".mesh." in key:  # a column, or an array
         yield key, _digest(np.ravel(value))

@@ -56,5 +56,5 @@ assert not {"polars", "geopandas", "shapely", "libpysal"} & set(sys.modules)
 def test_a_map_file_names_the_extra_that_it_needs(write, monkeypatch):
     monkeypatch.setitem(sys.modules, "geopandas", None)
     for name in ("a.shp", "a.gpkg", "a.geojson"):
-        with pytest.raises(InputError, match=r"pip install 'gmrfmpi\[geo\]'"):
+        with pytest.raises(InputError, match=r"pip install '\.\[geo\]'"):
             as_table(write(name, "{}"))

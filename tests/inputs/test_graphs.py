@@ -116,7 +116,6 @@ def test_bad_graphs_name_the_place(write, name, content, message):
     [
         ("neighbour_files/truncated.graph", "claims 10 areas"),
         ("us_counties/elect80_k4_directed_edges.csv", "1,916 in all"),
-        ("scotland/scotland_geobugs.txt", "not an INLA file, a GAL file or an edge list"),
     ],
 )
 def test_real_traps_are_refused(shared, name, message):

@@ -55,7 +55,7 @@ def test_npz_layouts(tmp_path, layout):
         ("q.mtx", BANNER + "2 2 2\n1 2 1\n2 1 1\n", "lists some entries twice"),
         ("q.mtx", BANNER + "2 2 1000000000000\n1 1 1\n", "cannot hold"),
         ("q.mtx", BANNER + "1000000000000 1000000000000 1\n1 1 1\n", "claims the shape"),
-        ("q.mtx.gz", gzip.compress(MARKET.encode(), mtime=0)[:-12], "not a sound"),
+        ("q.mtx.gz", gzip.compress(MARKET.encode(), mtime=0)[:-12], "damaged gzip"),
         ("q.npz", MARKET, "not a sound .npz file"),
     ],
 )

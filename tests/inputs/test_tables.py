@@ -54,7 +54,7 @@ def test_files_as_people_save_them(write, form):
         ("x,y\n1,2\n1_0,3\n", "line 3: x = 1_0 is not a number"),
         ('x,y\n"1,234",2\n', "line 2: x = 1,234 is not a number"),
         ("x;y\n1.234;2,5\n", "line 2: x = 1.234 is not a number. Write plain numbers such as 1234,5"),
-        ("x,y\n1,é\n".encode("cp1252"), "line 2: this is not UTF-8"),
+        ("x,y\n1,2\n".encode("utf-16-le"), "is not text in UTF-8"),
     ],
 )
 def test_bad_tables_name_the_cause(write, content, message):

@@ -1,5 +1,6 @@
-"""What the terms along one numeric index share."""
+"""What the terms along one index of numbers or dates share."""
 
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ from gmrfmpi.arrays import Floats
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.axes import Line
+from gmrfmpi.model.calendars import calendar_for, times_in
 from gmrfmpi.model.domains import Domain, on_axis
 from gmrfmpi.model.knots import common_step, regular, steps_in
 from gmrfmpi.model.terms.base import Term
@@ -26,13 +28,15 @@ class LineTerm(Term):
         column = self.column(name)
         if self.coords or self.bounds or len(self.lattice or ()) > 1 or not (table or self.lattice):
             raise InputError(f"`{self.model}` lives on a line: give one column as `index`, or else `lattice: [n]`.")
+        calendar, counting = calendar_for(table, column) if table and not self.lattice else (None, [])
         if self.lattice:
             values = fitted = np.arange(float(self.lattice[0]))
         elif table:
-            values, fitted = (np.unique(each.numbers(column)) for each in (table, table.first))
+            values, fitted = (np.unique(times_in(each, column, calendar)) for each in (table, table.first))
         if fitted.size < 2:
             raise InputError(f"{column} has only one value, so `{self.model}` has nothing to follow.")
         line, notes = self.line(column, values, fitted)
+        line, notes = replace(line, calendar=calendar), [*counting, *notes]
         if line.knots.size < self.fewest:
             raise InputError(f"`{self.model}` needs at least {self.fewest} knots or steps along {column}.")
         if not table and line.knots.size != values.size:
