@@ -15,6 +15,7 @@ import tempfile
 import venv
 import zipfile
 from pathlib import Path
+from urllib.parse import quote
 
 ROOT = Path(__file__).resolve().parents[1]
 OWN_PLACES = ("PYTHONPATH", "NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "MPI4PY_LIBMPI")
@@ -101,7 +102,7 @@ class Installation:
 
 
 def check_runs(scratch: Path, wheel: Path) -> None:
-    place, url = Installation(scratch), f"git+{(scratch / 'clone').as_uri()}"
+    place, url = Installation(scratch), f"git+file://localhost{quote(str(scratch))}/clone"  # older pips need a host
     place.pip("install", wheel)
     place.check_launcher_without_mpi()
     place.fit_example(1, read_only=True, compiles=True)

@@ -47,7 +47,7 @@ DEFINITIONS = config_schema()["definitions"]
 
 
 def classes(parent: type[Settings] = Settings) -> dict[str, type[Settings]]:
-    below = (classes(each) for each in parent.__subclasses__())
+    below = (classes(each) for each in parent.__subclasses__() if each.__module__.startswith("gmrfmpi."))
     return {name: each for found in below for name, each in found.items()} | {parent.__name__: parent}
 
 
