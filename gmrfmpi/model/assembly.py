@@ -46,6 +46,7 @@ class Model:
     readout: Sparse  # (levels, nodes)
     shown: dict[str, Floats]  # what each row is, if the family has restated the data
     remarks: tuple[str, ...]
+    origin: Ints  # the row of the data behind each row that the family adds
 
     @property
     def blocks(self) -> list[Block]:
@@ -158,6 +159,7 @@ def build_model(
         readout,
         columns,
         remarks,
+        expansion.origin if expansion else np.empty(0, np.int64),
     )
     _require_proper(model, parts)
     return model

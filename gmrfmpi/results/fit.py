@@ -1,6 +1,8 @@
 """A fitted model as the user holds it."""
 
-from functools import cached_property
+import io
+import warnings
+from functools import cached_property, partial
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -10,15 +12,16 @@ import pandas as pd
 from gmrfmpi.errors import InputError
 from gmrfmpi.inputs.messages import clip, suggest
 from gmrfmpi.inputs.settings import validate
+from gmrfmpi.results.attempts import attempt
+from gmrfmpi.results.backdrop import Backdrop
 from gmrfmpi.results.diagnostics import STATISTICS
-from gmrfmpi.results.folder import DRAWS_FILE, FITTED_FILE, POSTERIOR_FILE, SUMMARY_FILE, publishing
+from gmrfmpi.results.folder import DRAWS_FILE, FITTED_FILE, POSTERIOR_FILE, REPORT_FILE, SUMMARY_FILE, publishing
 from gmrfmpi.results.layout import from_groups, to_groups
-from gmrfmpi.results.maps import draw_map
 from gmrfmpi.results.marginals import Marginal
-from gmrfmpi.results.model_file import read_predictor, write_predictor
+from gmrfmpi.results.model_file import read_model, write_model
 from gmrfmpi.results.names import map_name
 from gmrfmpi.results.netcdf import read_groups, write_groups
-from gmrfmpi.results.posterior import Posterior, Predictions, Surface
+from gmrfmpi.results.posterior import Posterior, Predictions
 from gmrfmpi.results.prediction import JointDraws, Scale, predict, predictor_of
 from gmrfmpi.results.request import Placed, Request
 from gmrfmpi.results.run_file import listed_files, read_run, write_run
@@ -28,12 +31,14 @@ from gmrfmpi.results.tables import marginal, summarise, write_table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from gmrfmpi.results.figures.gallery import Gallery
+
 
 class Fit:
     """The posterior of a model, with its summaries, maps and files."""
 
-    def __init__(self, posterior: Posterior) -> None:
-        self.posterior = posterior
+    def __init__(self, posterior: Posterior, backdrop: Backdrop | None = None) -> None:
+        self.posterior, self.backdrop = posterior, backdrop or Backdrop()
 
     @property
     def fitted(self) -> pd.DataFrame:
@@ -125,29 +130,54 @@ class Fit:
             return arviz.InferenceData(**datasets)
         return xarray.DataTree.from_dict(datasets)
 
-    def plot(self, term: str | None = None) -> "Figure":
-        """The map of a term on a two-dimensional lattice; by default, of the first such term."""
-        surfaces = self._surfaces()
-        if not surfaces:
-            raise InputError("There is no map to draw: no term of this fit is on a two-dimensional lattice.")
-        term = next(iter(surfaces)) if term is None else term
-        if term not in surfaces:
-            raise InputError(f"There is no map of '{term}'. The terms that have one: {', '.join(surfaces)}.")
-        return draw_map(term, self.posterior.terms[term].shape, surfaces[term])
+    def plot(self, term: str | None = None, kind: str | None = None) -> "Figure":
+        """One of the report's figures, of a term, of a row of the summary or of the whole fit.
+
+        A term has the kind `effect`, and on a two-dimensional lattice also `map`. A row of the summary has `density`,
+        `trace` and `rank`. The whole fit has those three for its parameters, `check` and `time`. What is left out is
+        the first that there is, with maps before all else.
+        """
+        from gmrfmpi.results.figures.paper import draw
+
+        return draw(self._gallery().chart(term, kind))
+
+    def plots(self) -> "dict[tuple[str | None, str], Figure]":
+        """All the report's figures, by the arguments for which `plot` gives them."""
+        return {key: self.plot(*key) for key in self._gallery().charts}
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        """Write the output folder, which `load` reads."""
+        """Write the output folder, which `load` reads. A figure that cannot be drawn is left out, with a warning."""
+        failures: list[str] = []
         with publishing(Path(folder).expanduser(), overwrite) as staging:
             write_table(staging / SUMMARY_FILE, self._summary.reset_index())
             write_table(staging / FITTED_FILE, self.fitted)
             for name, table in self.predictions.tables.items():
                 write_table(staging / f"{name}.csv", table)
             if self.posterior.predictor:
-                write_predictor(staging, self.posterior.predictor)
+                write_model(staging, self.posterior.predictor, self.backdrop)
             write_groups(staging / POSTERIOR_FILE, to_groups(self.posterior))
-            for term in self._surfaces():
-                self.plot(term).savefig(staging / map_name(term), dpi="figure", bbox_inches="tight")
+            mapped = (name for name, term in self.posterior.terms.items() if term.surface)
+            pictures = {map_name(name): partial(self._map_file, name) for name in mapped}
+            for name, picture in (pictures | {REPORT_FILE: partial(self._report_file, failures)}).items():
+                if content := attempt(name, picture, failures):
+                    (staging / name).write_bytes(content)
             write_run(staging, self.run)
+        for failure in self.backdrop.failures + failures:  # only now, since a warning may be made an error
+            warnings.warn(f"{failure} The results themselves are whole.", stacklevel=2)
+
+    def _map_file(self, term: str) -> bytes:
+        self.plot(term, "map").savefig(file := io.BytesIO(), format="png", dpi="figure", bbox_inches="tight")
+        return file.getvalue()
+
+    def _report_file(self, failures: list[str]) -> bytes:
+        from gmrfmpi.results.report.page import report
+
+        return report(self._gallery(), failures).encode(errors="replace")
+
+    def _repr_html_(self) -> str:
+        from gmrfmpi.results.report.page import notebook_view
+
+        return notebook_view(self._gallery())
 
     def __repr__(self) -> str:
         return "\n".join([self.table(), *(f"Problem: {problem}" for problem in self.problems)])
@@ -175,8 +205,10 @@ class Fit:
     def _summary(self) -> pd.DataFrame:
         return summarise(self.posterior)
 
-    def _surfaces(self) -> dict[str, Surface]:
-        return {name: term.surface for name, term in self.posterior.terms.items() if term.surface}
+    def _gallery(self) -> "Gallery":
+        from gmrfmpi.results.figures.gallery import Gallery
+
+        return Gallery(self.posterior, self._summary, self.backdrop)
 
 
 def load(folder: str | Path) -> Fit:
@@ -189,7 +221,8 @@ def load(folder: str | Path) -> Fit:
     if not path.exists():
         raise InputError(f"{folder} is damaged: {POSTERIOR_FILE} is missing.")
     try:
-        return Fit(from_groups(read_groups(path), run, read_predictor(folder)))
+        predictor, backdrop = read_model(folder)
+        return Fit(from_groups(read_groups(path), run, predictor), backdrop)
     except InputError:
         raise
     except (OSError, KeyError, ValueError, RuntimeError) as error:

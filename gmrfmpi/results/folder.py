@@ -15,6 +15,7 @@ from gmrfmpi.results.run_file import RUN_FILE, list_files, listed_files
 SUMMARY_FILE = "summary.csv"
 FITTED_FILE = "fitted.csv"
 POSTERIOR_FILE = "posterior.nc"
+REPORT_FILE = "report.html"
 DRAWS_FILE = "draws.h5"
 
 Identity = tuple[int, int] | None  # of a folder's run.json, if it has one
@@ -34,7 +35,7 @@ def check_output(folder: Path, overwrite: bool) -> None:
             (trial / place.relative_to(existing)).mkdir(parents=True, exist_ok=True)
         swap.settle(place)
         identity = _identity(place)
-        taken = _present(place, [RUN_FILE, SUMMARY_FILE, FITTED_FILE, POSTERIOR_FILE, DRAWS_FILE])
+        taken = _present(place, [RUN_FILE, SUMMARY_FILE, FITTED_FILE, POSTERIOR_FILE, REPORT_FILE, DRAWS_FILE])
     if taken and not overwrite:
         held = "a finished result" if listed_files(place) else f"{taken[0]}, a name that results use"
         raise InputError(

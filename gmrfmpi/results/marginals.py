@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -65,15 +65,11 @@ class Marginal:
         return Marginal(name or f"f({self.name})", values, self.scores)
 
     def plot(self) -> "Figure":
-        from matplotlib.figure import Figure
+        from gmrfmpi.results.figures import chart, paper, parameters
 
-        figure, shown = Figure(figsize=(5, 3), dpi=150, layout="constrained"), abs(self.scores) < 3.5
-        axes = figure.add_subplot(ylabel="posterior density")
-        axes.fill_between(self.x, self.density, where=(abs(self.scores) <= 2.0).tolist(), alpha=0.25, linewidth=0)
-        axes.plot(self.x[shown], self.density[shown])
-        axes.set_ylim(bottom=0)
-        axes.set_xlabel(self.name, parse_math=False, usetex=False)
-        return figure
+        panel = parameters.density(self, None)
+        panel = replace(panel, title="", x=panel.x._replace(label=self.name), y=panel.y._replace(names=None))
+        return paper.draw(chart.Chart(self.name, "", [panel], 1))
 
 
 def quantile_table(values: Floats, weights: Floats | None = None, scores: Floats = SCORES) -> Floats:

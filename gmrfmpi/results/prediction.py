@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from gmrfmpi.arrays import Floats, Floats2, Floats3, Sparse
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints, Sparse
 from gmrfmpi.errors import InputError
 from gmrfmpi.model.axes import States
 from gmrfmpi.model.predictor import NewRows, Predictor
@@ -21,13 +21,18 @@ MOST_DRAWS, FEW_DRAWS = 4000, 100  # behind a summary
 VALUES = 1 << 21  # rows times draws, at once
 
 
+def kept_whole(posterior: Posterior) -> tuple[int, Ints]:
+    """The number of chains, and the draws that each kept at every level."""
+    chains, length = next(iter(posterior.sample_stats.values())).shape
+    thinned = (term.thinned_at for term in posterior.terms.values() if len(term.thinned_at))
+    return chains, next(thinned, np.arange(length))
+
+
 class JointDraws:
     """Evenly spaced among those that are kept. Each array has a row for each draw."""
 
     def __init__(self, posterior: Posterior, count: int | None, seed: int | None, most: int | None = None) -> None:
-        self._posterior, terms = posterior, posterior.terms.values()
-        chains, length = next(iter(posterior.sample_stats.values())).shape
-        kept = next((term.thinned_at for term in terms if len(term.thinned_at)), np.arange(length))
+        self._posterior, (chains, kept) = posterior, kept_whole(posterior)
         total = chains * kept.size
         self.count = min(total, most or total) if count is None else count
         if total < (FEW_DRAWS if count is None else count):

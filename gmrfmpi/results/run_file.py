@@ -16,7 +16,7 @@ STAMP = {"program": "gmrfmpi", "format_version": FORMAT_VERSION}  # on run.json 
 
 
 def write_run(folder: Path, run: Mapping[str, Any]) -> None:
-    text = json.dumps(_plain({**STAMP, **run}), indent=2, allow_nan=False, default=str)
+    text = json.dumps(plain({**STAMP, **run}), indent=2, allow_nan=False, default=str)
     (folder / RUN_FILE).write_text(text + "\n", encoding="utf-8")
 
 
@@ -61,12 +61,12 @@ def listed_files(folder: Path) -> list[str]:
     return [*sorted(names), RUN_FILE]
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     """Built-in types only, with null for the numbers that JSON lacks."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _plain(member) for key, member in value.items()}
+        return {str(key): plain(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(member) for member in value]
+        return [plain(member) for member in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -29,6 +29,7 @@ from gmrfmpi.run.director import Director
 from gmrfmpi.run.memory import Allowance, allowance
 from gmrfmpi.run.progress import Progress
 from gmrfmpi.run.record import banner, run_record
+from gmrfmpi.run.scenery import backdrop_of
 from gmrfmpi.run.signals import Signals
 from gmrfmpi.run.stopwatch import Stopwatch
 from gmrfmpi.run.watch import Watch, heed, on_crew
@@ -112,6 +113,8 @@ def run_fit(
             return job(director, team, watch, progress.of(team), start, partial(run_record, world=world))
 
         result = on_crew(Crew(world, world.from_root(lambda: director.orders.plan.threads)), signals, sample)
+        if world.is_root:
+            result.backdrop = backdrop_of(director.model, result.posterior, data)
         if folder:
             world.on_root(lambda: result.save(folder, overwrite))
         if director and director.checkpoints:

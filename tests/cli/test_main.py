@@ -59,6 +59,7 @@ def test_the_example(tmp_path):
         "posterior.nc",
         "run.json",
         "model.json",
+        "report.html",
         "field_map.png",
     }
     assert done.stderr.count("Priors:") == 1 and "warm-up: done" in done.stderr and "\x1b" not in done.stderr

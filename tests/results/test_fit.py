@@ -86,7 +86,7 @@ def test_summary_rows_carry_the_users_names(fit):
 
 
 def test_files(fit, saved):
-    tables = {"summary.csv", "fitted.csv", "run.json", "posterior.nc"}
+    tables = {"summary.csv", "fitted.csv", "run.json", "posterior.nc", "report.html"}
     assert {path.name for path in saved.iterdir()} == tables | {"field_map.png", "a%2F%24b_%24_map.png"}
     with (saved / "summary.csv").open(encoding="utf-8") as file:
         header, *rows = csv.reader(file)
@@ -111,8 +111,9 @@ def test_a_model_may_lack_scalars_or_terms(tmp_path, lacking):
     fit.save(tmp_path)
     assert_same(load(tmp_path).posterior, fit.posterior)
     assert repr(fit).startswith("Fit to 3 rows: 2 × 60 draws")
+    assert fit.plot().axes
     with pytest.raises(InputError, match="no map"):
-        fit.plot()
+        fit.plot(kind="map")
 
 
 def test_run_json_is_strict(tmp_path):
@@ -187,8 +188,10 @@ def test_the_map_puts_each_cell_at_its_coordinates(fit):
     assert axes.images[0].get_cursor_data(at_row_0_col_3) == 3 / 12
     np.testing.assert_array_equal(axes.collections[0].get_offsets(), [[11, 1], [17, 5]])
     assert (axes.get_aspect(), bar.get_ylabel()) == (1, "posterior mean proportion")
-    with pytest.raises(InputError, match=r"'county'.*field"):
-        fit.plot("county")
+    with pytest.raises(InputError, match=r"county has no map.*effect"):
+        fit.plot("county", "map")
+    with pytest.raises(InputError, match="Did you mean field"):
+        fit.plot("feld")
 
 
 def test_repr_shows_scalars_terms_and_problems(fit):
@@ -202,6 +205,6 @@ import sys
 from gmrfmpi.results import convergence, draws_file, folder, names
 assert "pandas" not in sys.modules
 from gmrfmpi.results import fit
-assert not {"h5py", "h5netcdf", "matplotlib", "arviz", "xarray"} & set(sys.modules)
+assert not {"h5py", "h5netcdf", "matplotlib", "arviz", "xarray", "jinja2", "PIL"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
