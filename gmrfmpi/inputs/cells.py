@@ -18,6 +18,7 @@ NO_NUMBER = frozenset(word.lower() for word in NO_LABEL) | {"none", "n.a.", "-",
 WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "-inf": -np.inf} | dict.fromkeys(NO_NUMBER, np.nan)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 DRESSED_NUMBER = re.compile(r"[-+−(<>$€£\s']*[.,]?\d[\d.,'’\s]*[%$€£)]?")
+LEADING_ZERO = re.compile(r"0(?<![0-9]0)[0-9]")
 NUMERIC_LABEL = re.compile(r"-?\d+([.,]\d+)?(e[+-]\d{2,3})?")
 SAMPLE_CELLS = 20_000
 
@@ -57,7 +58,7 @@ def mostly_numbers(cells: np.ndarray) -> bool:
     """Whether at least half of the cells are meant as numbers, even if written as 12% or 1,234."""
     if cells.dtype.kind != "T":
         return True
-    codes, words = pd.factorize(cells.astype(object))
+    codes, words = _distinct(cells)
     votes = np.array([_vote(word) for word in words])
     return bool(votes[codes].sum() >= 0)
 
@@ -71,16 +72,25 @@ def _vote(word: str) -> int:
 def as_labels(cells: np.ndarray, ordered: bool = True) -> tuple[Ints, np.ndarray]:
     """Each cell's position among the labels, −1 where missing, and the labels: in natural order, if `ordered`."""
     if cells.dtype.kind == "T":
-        codes, words = pd.factorize(cells.astype(object))
+        codes, words = _distinct(cells)
     else:
         codes, values = pd.factorize(cells, use_na_sentinel=False)
-        words = np.array([label(value) for value in values.tolist()], dtype=object)
+        words = np.array(list(map(str if values.dtype.kind in "iu" else label, values.tolist())), dtype=object)
     present = np.flatnonzero([word not in NO_LABEL for word in words])
     words[present] = _without_decimals(words[present])
     order = present[natural_order(words[present])] if ordered else present
     position = np.full(len(words), -1, dtype=np.int64)
     position[order] = np.arange(len(order))
     return position[codes], words[order]
+
+
+def _distinct(cells: np.ndarray) -> tuple[Ints, np.ndarray]:
+    """Each cell's position among the distinct words, and those. Short ones are three times as quick as integers."""
+    with suppress(UnicodeError):
+        if np.strings.str_len(cells).max(initial=0) <= 8:
+            codes, packed = pd.factorize(cells.astype("S8").view(np.uint64))
+            return codes, packed.view("S8").astype(TEXT).astype(object)
+    return pd.factorize(cells.astype(object))
 
 
 def label(value: object) -> str:
@@ -130,6 +140,14 @@ def natural_order(words: np.ndarray) -> Ints:
     digits = re.compile(r"\d+")
     keys = [digits.sub(lambda run: run[0].zfill(24), word.casefold()) + "\0" + word for word in words]
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.int64)
+
+
+def whole_numbers(text: str) -> Ints | None:
+    """The words of a text, if each is a whole number that would be written in just that way."""
+    if not text.strip() or text.encode().translate(None, b"0123456789 \t\n") or LEADING_ZERO.search(text):
+        return None
+    numbers = np.fromstring(text, dtype=np.int64, sep=" ")
+    return numbers if numbers.max() < 10**18 else None
 
 
 def joined(columns: list[np.ndarray]) -> np.ndarray:

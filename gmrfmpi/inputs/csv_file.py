@@ -5,7 +5,7 @@ import io
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from gmrfmpi.inputs.grids import SAMPLE_ROWS, TEXT, Grid, Sample, data_rows, ext
 from gmrfmpi.inputs.messages import listing
 
 SEPARATORS = "\t;|,"  # of two that fit equally the first wins: commas may be decimal marks
-BLOCK_CELLS = 100_000  # packed at a time, since a Python string takes four times the room
+BLOCK_ROWS = 500  # packed at a time: Python's strings take four times the room, and more lists wake its collector
 
 
 def read_grid(path: Path) -> tuple[Grid, str]:
@@ -55,30 +55,40 @@ def _agreement(sample: Sample) -> int:
 
 
 def _read_rows(stream: io.StringIO, separator: str, start: int, width: int, source: str) -> tuple[np.ndarray, Ints]:
-    reader = _reader(stream, separator, strict=True)
+    cells, numbers = [np.zeros(0, TEXT)], [np.zeros(0, np.int64)]
+    for rows, lines in _blocks(stream, separator, start, source):
+        if set(map(len, rows)) != {width}:
+            for row, line in zip(rows, lines, strict=True):
+                if (reach := extent(row)) and not reach <= width <= len(row):
+                    raise InputError(
+                        f"{source}, line {line}: the header (line {start}) has {width} cells but this row has "
+                        f"{len(row)}: {listing(row)}. Complete or delete the row, name every column, and put "
+                        f"quotes round cells that contain {separator!r}."
+                    )
+            rows, lines = [row[:width] for row in rows if extent(row)], lines[[extent(row) > 0 for row in rows]]
+        cells.append(np.array(list(map(str.strip, chain.from_iterable(rows))), dtype=TEXT))
+        numbers.append(lines)
+    return np.concatenate(cells).reshape(-1, width), np.concatenate(numbers)
+
+
+def _blocks(stream: io.StringIO, separator: str, start: int, source: str) -> Iterator[tuple[list[list[str]], Ints]]:
+    """The rows after line `start`, some at a time, with the line on which each ends."""
+    reader, line = _reader(stream, separator, strict=True), start
     for _ in range(start):
         stream.readline()
-    blocks, lines = [], []
-    cells: list[str] = []
-    try:
-        for row in reader:
-            if len(row) != width:
-                if not (reach := extent(row)):
-                    continue
-                if len(row) < width or reach > width:
-                    raise InputError(
-                        f"{source}, line {start + reader.line_num}: the header (line {start}) has {width} "
-                        f"cells but this row has {len(row)}: {listing(row)}. Complete or delete the row, "
-                        f"name every column, and put quotes round cells that contain {separator!r}."
-                    )
-                del row[width:]
-            cells += row
-            lines.append(reader.line_num)
-            if len(cells) >= BLOCK_CELLS:
-                blocks.append(np.strings.strip(np.array(cells, dtype=TEXT)))
-                cells.clear()
-    except csv.Error as error:
-        line = start + (lines[-1] if lines else 0) + 1
-        raise InputError(f"{source}, line {line}: a quote is misplaced or never closed ({error}).") from None
-    blocks.append(np.strings.strip(np.array(cells, dtype=TEXT)))
-    return np.concatenate(blocks).reshape(-1, width), start + np.array(lines, dtype=np.int64)
+    while True:
+        rows: list[list[str]] = []
+        fault = None
+        try:
+            rows.extend(islice(reader, BLOCK_ROWS))
+        except csv.Error as error:
+            fault = error
+        if rows:
+            one_each = not fault and start + reader.line_num - line == len(rows)
+            heights = np.ones(len(rows), np.int64) if one_each else [1 + "".join(row).count("\n") for row in rows]
+            yield rows, (lines := line + np.cumsum(heights))
+            line = int(lines[-1])
+        if fault:
+            raise InputError(f"{source}, line {line + 1}: a quote is misplaced or never closed ({fault}).")
+        if not rows:
+            return

@@ -4,7 +4,7 @@ import numpy as np
 
 from gmrfmpi.arrays import Ints
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.cells import as_labels, joined
+from gmrfmpi.inputs.cells import as_labels, joined, whole_numbers
 from gmrfmpi.inputs.links import Graph, checked_adjacency, numbered
 from gmrfmpi.inputs.messages import listing
 from gmrfmpi.inputs.tables import Table
@@ -44,8 +44,7 @@ def graph_from_edges(table: Table, symmetrise: bool) -> Graph:
 
 def numbering(ids: np.ndarray) -> Ints | None:
     """Sorted IDs as numbers, if they count up from 0 or 1 with few gaps."""
-    if not all(name.isascii() and name.isdigit() and len(name) < 12 for name in ids):
+    numbers = whole_numbers(" ".join(ids))
+    if numbers is None or len(numbers) != len(ids) or len(ids) < (1 - MAX_GAPS) * numbers[-1]:
         return None
-    numbers = ids.astype(np.int64)
-    padded = any(name[0] == "0" and name != "0" for name in ids)
-    return None if padded or len(ids) < (1 - MAX_GAPS) * numbers[-1] else numbers
+    return numbers

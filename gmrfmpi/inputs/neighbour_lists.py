@@ -1,7 +1,6 @@
 """INLA and GAL files. After the header both are records: an area, a count, and that many neighbours."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,6 +10,7 @@ import pandas as pd
 
 from gmrfmpi.arrays import Ints, Sparse
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.cells import whole_numbers
 from gmrfmpi.inputs.links import Graph, checked_adjacency, numbered
 from gmrfmpi.inputs.messages import clip, others
 
@@ -31,7 +31,7 @@ def parse_inla(text: str, source: str, symmetrise: bool) -> Graph:
         )
     words = np.fromstring(text, dtype=np.int64, sep=" ")
     records = _Records(source, text, words, header=1)
-    starts = records.starts(int(words[0]), words.data)
+    starts = records.starts(int(words[0]))
     n, first = len(starts), int(words[starts].min() > 0)
     if (outside := starts[words[starts] >= n + first]).size:
         raise InputError(
@@ -55,12 +55,15 @@ def parse_gal(text: str, source: str, symmetrise: bool) -> Graph:
             f"{source}: a GAL file starts with the number of areas, alone or as `0 n layer id_column`. "
             f"This one starts with `{clip(' '.join(header))}`."
         )
-    words = text.split()
-    records = _Records(source, text, np.array(words, dtype=object), len(header))
-    starts = records.starts(int(claimed), words)
-    ids = pd.unique(records.words[starts])
-    nodes = pd.Index(ids, dtype=object).get_indexer(pd.Index(records.words, dtype=object))
-    adjacency, repairs = records.adjacency(ids, starts, records.words[starts + 1].astype(np.int64), nodes, symmetrise)
+    numbers = whole_numbers(text.lstrip().partition("\n")[2])  # several times as quick as text
+    words = np.array(text.split(), dtype=object) if numbers is None else np.pad(numbers, (len(header), 0))
+    records = _Records(source, text, words, len(header))
+    starts = records.starts(int(claimed))
+    codes, distinct = pd.factorize(words)
+    areas, positions = pd.unique(codes[starts]), np.full(len(distinct), -1)
+    positions[areas] = np.arange(len(areas))
+    ids, nodes = np.array(list(map(str, distinct[areas].tolist())), dtype=object), positions[codes]
+    adjacency, repairs = records.adjacency(ids, starts, words[starts + 1].astype(np.int64), nodes, symmetrise)
     note = f"{source} has an area 0. Its IDs are matched to the data as written, with no shift."
     return Graph(ids, adjacency, source, "labels", (note, *repairs) if "0" in ids else repairs)
 
@@ -80,8 +83,9 @@ class _Records:
     def place(self, word: int) -> str:
         return f"{self.source}, line {np.searchsorted(self.line_ends, word, side='right') + 1}"
 
-    def starts(self, n: int, words: Sequence[Any]) -> Ints:
-        """The position of each record's first word. `words` is the same words, quick to index one by one."""
+    def starts(self, n: int) -> Ints:
+        """The position of each record's first word."""
+        words: Any = self.words if self.words.dtype == object else self.words.data  # quick to index one by one
         total, starts, position = len(words), [], self.header
         if not 0 < 2 * n <= total - position:
             raise InputError(

@@ -20,7 +20,7 @@ from gmrfmpi.inputs.frames import Columns, Content, is_from, pandas_columns, pol
 from gmrfmpi.inputs.map_files import is_map, read_map
 from gmrfmpi.inputs.messages import clip, others, suggest
 from gmrfmpi.inputs.parquet_file import PARQUET_SUFFIXES, read_parquet
-from gmrfmpi.inputs.workbooks import is_workbook, read_sheet, sheet_column
+from gmrfmpi.inputs.workbooks import is_workbook, read_sheet, sheet_column, sheet_decimal
 
 UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".zip", ".rds", ".rda", ".rdata", ".dta", ".sav", ".feather")
 
@@ -148,7 +148,7 @@ def read_table(path: Path) -> Table:
     if is_workbook(path):
         names, cells, rows = read_sheet(path)
         columns = [(name, cache(partial(sheet_column, cells[:, j]))) for j, name in enumerate(names) if name]
-        return _of_columns(path.name, columns, pd.Index(rows))
+        return _of_columns(path.name, columns, pd.Index(rows), sheet_decimal(cells))
     (names, cells, lines), separator = read_grid(path)
     columns = [(name, cells[:, j]) for j, name in enumerate(names) if name]
     return _of_columns(path.name, columns, lines, decimal_mark(cells, separator))

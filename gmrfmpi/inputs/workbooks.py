@@ -2,17 +2,18 @@
 
 import re
 import zipfile
-from datetime import datetime
+from datetime import date, datetime
 from functools import reduce
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gmrfmpi.arrays import Ints
 from gmrfmpi.errors import InputError
-from gmrfmpi.inputs.cells import label
+from gmrfmpi.inputs.cells import decimal_mark, label
 from gmrfmpi.inputs.files import check_unpacked, require_file
 from gmrfmpi.inputs.grids import SAMPLE_ROWS, TEXT, Grid, data_rows, extent, find_header
 from gmrfmpi.inputs.messages import clip, listing, suggest
@@ -34,12 +35,11 @@ def without_sheet(path: Path) -> tuple[Path, str]:
 
 def read_sheet(path: Path) -> Grid:
     """Its cells are Python's values: see `sheet_column`."""
-    rows = _read_rows(*without_sheet(path))
-    texts = ((number, [_text(value) for value in row]) for number, row in enumerate(rows, 1) if set(row) != {""})
-    sample = dict(islice(((number, row) for number, row in texts if extent(row)), SAMPLE_ROWS))
-    start, names = find_header(sample, path.name, "row")
-    cells = np.array(rows, dtype=object)[start:, : len(names)]
-    return data_rows(Grid(names, cells, start + 1 + np.arange(len(cells))), path.name, "row")
+    cells, numbers = _read_cells(*without_sheet(path))
+    rows = ((int(k), list(map(_text, row))) for k, row in zip(numbers, cells, strict=True) if (row != "").any())
+    start, names = find_header(dict(islice((each for each in rows if extent(each[1])), SAMPLE_ROWS)), path.name, "row")
+    below = start + 1 - numbers[0]
+    return data_rows(Grid(names, cells[below:, : len(names)], numbers[below:]), path.name, "row")
 
 
 def sheet_column(values: np.ndarray) -> np.ndarray:
@@ -49,8 +49,15 @@ def sheet_column(values: np.ndarray) -> np.ndarray:
         return values.astype(np.float64)
     if kinds == {str}:
         return np.strings.strip(values.astype(TEXT))
-    codes, distinct = (np.arange(len(values)), values) if bool in kinds else pd.factorize(values)  # True == 1
+    poolable = kinds <= {str, float, int, date, datetime}  # True would pass for 1, and an error has no hash
+    codes, distinct = pd.factorize(values) if poolable else (np.arange(len(values)), values)
     return np.array([_text(value) for value in distinct], dtype=TEXT)[codes]
+
+
+def sheet_decimal(cells: np.ndarray) -> str:
+    """A comma only if the sheet's fractions are all stored as text, and have one."""
+    sample = cells[:: 1 + len(cells) // SAMPLE_ROWS].ravel()
+    return decimal_mark(np.array(list(map(_text, sample)), dtype=TEXT), ",")
 
 
 def _text(value: Any) -> str:
@@ -59,14 +66,19 @@ def _text(value: Any) -> str:
     return label(getattr(value, "value", value))  # an error's value is #DIV/0! or the like
 
 
-def _read_rows(path: Path, wanted: str) -> list[list[Any]]:
+def _read_cells(path: Path, wanted: str) -> tuple[np.ndarray, Ints]:
+    """(row, column), and each row's number."""
     from python_calamine import CalamineWorkbook
 
     require_file(path)
     try:
         _check_size(path)
         with CalamineWorkbook.from_path(path) as book:
-            return _chosen_sheet(book, path.name, wanted).to_python(skip_empty_area=False, preserve_errors=True)
+            sheet = _chosen_sheet(book, path.name, wanted)
+        if not sheet.height:
+            raise InputError(f"{path.name}: the sheet {sheet.name} is empty. Name another.")
+        cells = np.fromiter(chain.from_iterable(sheet.iter_rows(preserve_errors=True)), object).reshape(-1, sheet.width)
+        return cells, sheet.end[0] + 2 + np.arange(-len(cells), 0)
     except InputError:
         raise
     except Exception as error:  # zipfile, zlib and calamine each have their own
