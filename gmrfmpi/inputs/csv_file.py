@@ -55,7 +55,8 @@ def _agreement(sample: Sample) -> int:
 
 
 def _read_rows(stream: io.StringIO, separator: str, start: int, width: int, source: str) -> tuple[np.ndarray, Ints]:
-    cells, numbers = [np.zeros(0, TEXT)], [np.zeros(0, np.int64)]
+    cells: list[np.ndarray] = [np.zeros(0, TEXT)]
+    numbers = [np.zeros(0, np.int64)]
     for rows, lines in _blocks(stream, separator, start, source):
         if set(map(len, rows)) != {width}:
             for row, line in zip(rows, lines, strict=True):

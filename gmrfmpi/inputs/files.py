@@ -1,5 +1,6 @@
 """Opening a user's file, which may be packed with gzip."""
 
+import codecs
 import gzip
 import zlib
 from pathlib import Path
@@ -9,6 +10,7 @@ from gmrfmpi.errors import InputError
 MAX_BYTES = 2_000_000_000
 # Up to this size a file may unpack from anything. Beyond it, real data are far below this ratio.
 FREELY_UNPACKED, MAX_RATIO = 100_000_000, 25
+PIECE = 1 << 20
 GZIP_SIGNATURE = b"\x1f\x8b"
 ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless there is a byte-order mark
 
@@ -31,15 +33,12 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def unpacked_limit(path: Path) -> int:
-    return min(MAX_BYTES, max(FREELY_UNPACKED, MAX_RATIO * path.stat().st_size))
-
-
-def check_unpacked(path: Path, size: int) -> None:
-    if size > (limit := unpacked_limit(path)):
+def check_unpacked(path: Path, size: int, packed: int | None = None) -> None:
+    """`size` bytes come from the whole file, or from its first `packed`."""
+    if size > min(MAX_BYTES, max(FREELY_UNPACKED, MAX_RATIO * (packed or path.stat().st_size))):
         raise InputError(
-            f"{path.name} unpacks to more than {limit:,} bytes, the limit for a packed file of its size. "
-            f"If it is the right file, save it as plain text, which may have {MAX_BYTES:,}."
+            f"{path.name} unpacks to more than the limit: {MAX_BYTES:,} bytes and, beyond {FREELY_UNPACKED:,}, "
+            f"{MAX_RATIO} times its packed size. If it is the right file, save it as plain text."
         )
 
 
@@ -50,9 +49,13 @@ def read_bytes(path: Path) -> bytes:
             return file.read()
         try:
             with gzip.open(file) as unpacked:
-                if len(content := unpacked.read(FREELY_UNPACKED + 1)) <= FREELY_UNPACKED:
-                    return content
-                check_unpacked(path, unpacked.seek(unpacked_limit(path) + 1))  # counts, and keeps nothing
+                pieces = []
+                while piece := unpacked.read(PIECE):
+                    check_unpacked(path, unpacked.tell(), file.tell())
+                    if unpacked.tell() <= FREELY_UNPACKED:  # a larger file is only measured, and then read again
+                        pieces.append(piece)
+                if unpacked.tell() <= FREELY_UNPACKED:
+                    return b"".join(pieces)
                 unpacked.seek(0)
                 return unpacked.read()
         except (OSError, EOFError, zlib.error) as error:
@@ -63,7 +66,9 @@ def read_text(path: Path) -> str:
     """A file's text, without a byte-order mark and with every line end as a newline."""
     from bs4 import UnicodeDammit  # keeps to the order given, where statistical detectors misread short files
 
-    decoded = UnicodeDammit(read_bytes(path) or "", user_encodings=ENCODINGS)
+    if (content := read_bytes(path)) in (b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE):  # as an empty sheet is saved
+        return ""
+    decoded = UnicodeDammit(content, user_encodings=ENCODINGS)
     text = decoded.unicode_markup or ""
     guessed = decoded.original_encoding not in (None, decoded.detector.sniffed_encoding, *ENCODINGS)
     if guessed or decoded.contains_replacement_characters or "\0" in text:

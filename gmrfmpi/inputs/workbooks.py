@@ -98,7 +98,8 @@ def _chosen_sheet(book: Any, source: str, wanted: str) -> Any:
             raise InputError(f"{source} has no sheet {clip(wanted)}. {suggest(wanted, book.sheet_names, 'sheets')}")
         return book.get_sheet_by_name(names[wanted.casefold()], load_merged_cells=False)
     shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-    tables, notes = [], []
+    tables: list[Any] = []
+    notes: list[Any] = []
     for name in (each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown):
         if (sheet := book.get_sheet_by_name(name, load_merged_cells=False)).height:
             (tables if min(sheet.height, sheet.width) > 1 else notes).append(sheet)

@@ -143,8 +143,10 @@ def read(path: Path) -> tuple[float, float]:
 
 def refusal(config: Path, words: str) -> tuple[float, float, float]:
     """Seconds on the clock and of the processor, and the peak MB, of the whole command."""
+    # An install has its bytecode, which the first of the repeats leaves here.
+    installed = environment() | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(config.parent / "bytecode")}
     start = time.perf_counter()
-    with subprocess.Popen([BIN / "gmrf-sample", config], env=environment(), stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen([BIN / "gmrf-sample", config], env=installed, stderr=subprocess.PIPE, text=True) as run:
         assert run.stderr
         message = run.stderr.read()
         _, status, used = os.wait4(run.pid, 0)

@@ -68,6 +68,7 @@ def test_no_western_letter_is_misread_however_short_the_file(write, encoding):
     ("name", "content", "message"),
     [
         ("d.csv", b"x\n\x81\x8d\xff\n", "is not text in UTF-8"),
+        ("d.csv", "\ufeff", "holds no table"),
         ("d.csv", b"PK\x03\x04\x00\x00", "give it the suffix of its format"),
         ("d.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-9], "damaged gzip"),
         ("d.xlsx", CLEAN, "cannot be read as an Excel workbook"),
