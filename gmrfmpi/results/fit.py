@@ -180,7 +180,9 @@ class Fit:
         return notebook_view(self._gallery())
 
     def __repr__(self) -> str:
-        return "\n".join([self.table(), *(f"Problem: {problem}" for problem in self.problems)])
+        config = self.run.get("config", {})
+        model = [f"{config['formula']}, {config['family']['name']}"] if "formula" in config else []
+        return "\n".join([*model, self.table(), *(f"Problem: {problem}" for problem in self.problems)])
 
     def table(self) -> str:
         """The fixed effects and hyperparameters, as text."""

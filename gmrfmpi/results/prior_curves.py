@@ -31,15 +31,14 @@ def _tables(parameters: dict[str, Parameter], law: Law | None) -> dict[str, Floa
         if isinstance(each.setting, Prior) and each.setting != Prior("flat")
     }
     typical = {key: each.typical for key, each in parameters.items()}
-    if law is None or (joined := law.joined(typical)) == typical:
+    if law is None or law.joined(typical) == typical:
         return tables
     rng = np.random.default_rng(0)  # a joint prior is simulated from its independent variables
     draws = [np.interp(rng.standard_normal(JOINT_DRAWS), SCORES, table[0]) for table in tables.values()]
     values = [law.joined(typical | dict(zip(tables, draw, strict=True))) for draw in np.transpose(draws).tolist()]
-    return tables | {
+    return {
         key: np.array([quantile_table(np.array([each[key] for each in values]), None, JOINT_SCORES), JOINT_SCORES])
         for key in tables
-        if joined[key] != typical[key]
     }
 
 

@@ -86,7 +86,7 @@ def _of_responses(words: str, name: str, eta: Floats2, y: Floats, first: Floats2
     if not binary:
         statistics |= {
             key: (function(y), function(first, axis=1))  # type: ignore[operator]
-            for key, function in {"sd": np.std, "least": np.min, "greatest": np.max}.items()
+            for key, function in {"sd": np.std, "least value": np.min, "greatest value": np.max}.items()
         }
         statistics["scatter about the model"] = abs(y - second).mean(axis=1), abs(first - second).mean(axis=1)
     if whole and not binary:
@@ -131,13 +131,13 @@ def _frequencies(y: Floats, replicates: Floats2, whole: bool) -> Comparison:
         shift = 1.0 if whole else y[y > 0].min() * (low == 0)
         starts = np.geomspace(low + shift, high + shift, RANGES + 1)[:-1] - shift
     if whole:
-        starts = np.arange(low, high + 1) if high - low < RANGES else np.ceil(starts - 1e-9) + 0.0
-    starts = np.unique(starts)
+        starts = np.arange(low, high + 1) if high - low < RANGES else np.ceil(starts - 1e-9)
+    elif high > low:  # to round numbers
+        starts = np.array(list(map(round, starts.tolist(), (-np.floor(np.log10(np.gradient(starts)))).astype(int))))
+    starts = np.unique(starts) + 0.0
     ranges = starts[1:].searchsorted(np.vstack([y, replicates]), "right")
     counts = np.array([np.bincount(each, minlength=starts.size) for each in ranges])
-    digits = int(np.clip(np.log10(abs(starts).max() / np.diff(starts).max()) + 3, 3, 12)) if starts.size > 1 else 3
-    names = [f"{start:.0f}" if whole or 1000 <= abs(start) < 1e9 else f"{start:.{digits}g}" for start in starts]
-    return _compared(names, counts[0], counts[1:])
+    return _compared([f"{start:.0f}" if whole else f"{start:.12g}" for start in starts], counts[0], counts[1:])
 
 
 def _by_predictor(eta: Floats2, gaps: Floats2, averaged: bool) -> Comparison | None:

@@ -73,13 +73,14 @@ def test_a_finished_result_is_replaced_only_on_request_and_other_files_stay(tmp_
     assert contents(tmp_path) == users | {"summary.csv": "new", "run.json": "new"}
 
 
-def test_a_users_file_with_one_of_our_names_is_never_lost(tmp_path):
-    (tmp_path / "summary.csv").write_text("mine")
-    with pytest.raises(InputError, match=r"summary\.csv"):
+@pytest.mark.parametrize("name", ["summary.csv", "report.html"])
+def test_a_users_file_with_one_of_our_names_is_never_lost(tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=name):
         check_output(tmp_path, False)
     with pytest.warns(UserWarning, match="kept as"):
-        publish(tmp_path, "new", overwrite=True)
-    assert contents(tmp_path) == {"kept-1-summary.csv": "mine", "summary.csv": "new", "run.json": "new"}
+        publish(tmp_path, "new", [name], overwrite=True)
+    assert contents(tmp_path) == {f"kept-1-{name}": "mine", name: "new", "run.json": "new"}
 
 
 def test_a_users_map_sends_the_result_to_a_subfolder(tmp_path):

@@ -131,7 +131,7 @@ def _ways(posterior: Posterior, backdrop: Backdrop, name: str) -> list[Way]:
             case OnMesh():
                 ways.append(Mesh(axis, backdrop.places.get(name)))
             case States():
-                ways.append(Line(axis.column, axis.knots, True))
+                ways.append(Line(axis.column, axis.knots, True, calendar=axis.calendar))
             case Slopes():
                 names = [each if isinstance(each, str) else "intercept" for each in axis.weights]
                 ways += [Labelled("", np.array(names, object))] if len(names) > 1 else []

@@ -16,6 +16,7 @@ from gmrfmpi.results.posterior import Surface
 
 MOST_COVER = 0.5  # points per cell; data in most cells say nothing by their positions
 MOST_COPIES = 4
+WIDE = 0.6  # height over width; three such maps in a row would be too small
 MESH_PIXELS, MESH_MARGIN = 200, 0.08  # along the longer side; and its share that is shown round the data
 
 Painter = Callable[[Floats], Mark]
@@ -63,7 +64,7 @@ def effect_maps(effect: Effect) -> Chart:
         for copy in copies
         for title, values, ramp in moments
     ]
-    return Chart(effect.name, caption, panels, 3)
+    return Chart(effect.name, caption, panels, 2 if copies.size == 1 and (frame.aspect or 1) < WIDE else 3)
 
 
 def _dots(points: Floats2, scale: float) -> list[Mark]:
@@ -101,6 +102,6 @@ def _mesh(way: Mesh) -> tuple[Panel, Painter, Ints]:
 
     names = axis.columns
     if centre := axis.projection:
-        names = f"km east of longitude {centre.longitude:.2f}", f"km north of latitude {centre.latitude:.2f}"
+        names = f"km east of {centre.longitude:.2f}°", f"km north of {centre.latitude:.2f}°"
     frame = Panel("", Ruler(names[0], low[0], high[0]), Ruler(names[1], low[1], high[1]), [], stretch=1.0)
     return frame, paint, np.unique(weights.indices)

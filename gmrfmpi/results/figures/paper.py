@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
+from matplotlib.ticker import MaxNLocator
 
 from gmrfmpi.results.backdrop import Outline
 from gmrfmpi.results.figures.chart import Areas, Band, Chart, Dots, Lines, Mark, Panel, Raster, shortened
@@ -38,6 +39,7 @@ def draw(chart: Chart) -> Figure:
             bar = figure.colorbar(drawn[0], ax=axes, location="right" if beside else "bottom", aspect=28)
             bar.set_label(panel.ramp.label, size=points, **LITERAL)
             bar.ax.tick_params(labelsize=points - 1)
+            bar.locator = MaxNLocator(8 if beside else 5, steps=[1, 2, 5, 10])
     if keys := chart.legend:
         figure.legend(
             handles=list(map(_key, keys)), loc="outside lower center", ncols=4, frameon=False, fontsize=points

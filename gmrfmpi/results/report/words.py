@@ -231,7 +231,7 @@ def misfit(check: Check) -> Verdict | None:
             found.append(f"the {check.measure} in {count} of the {len(comparison.names)} {parts}")
     if found:
         return Verdict(
-            "fair", "The data differ from the model's replicates.", [f"They stand out in {listing(found, 9)}."]
+            "fair", "The data differ from the model's replicates.", [f"What stands out: {'; '.join(found)}."]
         )
     return Verdict("good", "The data resemble the model's replicates.", [])
 
