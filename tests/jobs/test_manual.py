@@ -14,6 +14,7 @@ from gmrfmpi.cli.arguments import LESSON
 from gmrfmpi.model.terms import AnyTerm
 from gmrfmpi.run.config import FitSettings, read_config
 from gmrfmpi.run.schema import config_schema
+from gmrfmpi.solver.forecast import Machine
 from tests import dense_terms
 from tests.manual import FENCED, PAGES, examples, follow, furnish, is_whole, sample
 from tests.model import test_terms
@@ -23,6 +24,7 @@ pytestmark = pytest.mark.filterwarnings("error::gmrfmpi.errors.UntrustedFitWarni
 
 EDITOR = Draft7Validator(config_schema())
 AROUND = {"data": "any.csv", "formula": "y ~ 1", "family": "poisson"}  # what completes a fragment
+ONE_TRIAL = cache(Machine.measured)  # serves every dry run
 APART = ("adding-a-term", "petsc")  # followed below, and in tests/petsc
 
 
@@ -35,6 +37,7 @@ def in_a_reader_s_folder(tmp_path, monkeypatch):
     furnish(tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("gmrfmpi.cli.main.limit_threads", lambda: None)
+    monkeypatch.setattr(Machine, "measured", ONE_TRIAL)
 
 
 @pytest.fixture(scope="module")
