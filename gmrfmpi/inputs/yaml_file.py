@@ -94,7 +94,7 @@ class _Parser:
             return None if root is None else self.build(root, (), 0)
         except InputError:
             raise
-        except (YAMLError, ValueError, AssertionError) as error:
+        except (YAMLError, ValueError, OverflowError, AssertionError) as error:
             raise self.syntax_error(error) from None
 
     def syntax_error(self, error: Exception) -> InputError:

@@ -16,6 +16,7 @@ from gmrfmpi.model.lattice import Lattice
 from gmrfmpi.solver.stencil import Stencil
 
 MARGIN = 0.2  # of the data's extent, on each side of a smooth field's lattice where no bounds are given
+WIDEST_CELL = 1e70  # a precision holds its fourth power
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,10 @@ def on_cells(lattice: Lattice, table: Table, columns: list[str]) -> Domain:
 def bounded(shape: tuple[int, ...], bounds: list[tuple[float, float]]) -> Lattice:
     """`bounds` lists x before y, while a shape lists rows before columns."""
     low, high = np.array(bounds[::-1], float).T
-    return Lattice(shape, tuple(low.tolist()), tuple(((high - low) / shape).tolist()))
+    spacing = (high - low) / shape
+    if not ((spacing > 1 / WIDEST_CELL) & (spacing < WIDEST_CELL)).all():
+        raise InputError(f"its cells would measure {' by '.join(f'{side:.3g}' for side in spacing)}. Check `bounds`.")
+    return Lattice(shape, tuple(low.tolist()), tuple(spacing.tolist()))
 
 
 def on_coordinates(

@@ -28,16 +28,16 @@ def common_step(values: Floats, column: str) -> float:
 
 def regular(values: Floats, anchor: float, step: float, column: str) -> Floats:
     """Every step from the least value to the greatest, on the grid through `anchor`."""
-    first, last = (round((value - anchor) / step) for value in (values[0], values[-1]))
-    if last - first >= MOST_KNOTS:
+    if not (steps := (values[-1] - values[0]) / step) < MOST_KNOTS:
         raise InputError(
-            f"{column} spans {last - first:,} steps of {step:.6g}; the limit is {MOST_KNOTS:,}. Use a longer step."
+            f"{column} spans {steps:,.10g} steps of {step:.6g}; the limit is {MOST_KNOTS:,}. Use a longer step."
         )
+    first, last = (round((value - anchor) / step) for value in (values[0], values[-1]))
     return anchor + step * np.arange(first, last + 1)
 
 
 def steps_in(period: float, step: float, least: int) -> int:
-    count = round(period / step)
+    count = round(min(period / step, MOST_KNOTS + 1))
     if abs(period / step - count) > OFF_GRID or not least <= count <= MOST_KNOTS:
         raise InputError(
             f"`period` is {period:g}, in the unit of the index, and must be {least} or more whole steps of {step:.6g}."

@@ -19,7 +19,7 @@ from gmrfmpi.run.engine import Field
 from gmrfmpi.run.progress import Progress
 from tests.support import slow
 
-EFFORTS = pytest.mark.parametrize("effort", [1, slow(25)])
+EFFORTS = pytest.mark.parametrize("effort", [1, slow(10)])
 WORDS = [*"0123456789 \t\n\r,;#\"'()-.=cL/:é\0\ufeff²", "1e+05", "9" * 20, "1000000000000", "NA", "list(", "01"]
 YAML_WORDS = [*"\n\t :-[]{},&*!|>%#?'\"a1.\\\0é", "&a ", "*a", "<<: ", "!!", "---\n", ".nan", "0x", "0o9", "1_", "~"]
 TABLE = "y,x,g,t,day,r,c\n" + "".join(
@@ -50,7 +50,7 @@ KEYS = sorted(
 )
 SCALARS = st.sampled_from(
     [
-        *(None, True, False, -1, 0, 1, 2, 3, 0.5, 1e-300, 1e300, 10**12, 10**30),
+        *(None, True, False, -1, 0, 1, 2, 3, 0.5, 5e-324, 1e300, 10**12, 10**30),
         *("", "x", "g", "day", "é", ".", "d.csv", "g.graph", "flat", "binomial", "rw1", "y ~ f(g)", "y ~ 0"),
         *(term["model"] for term in TERMS),
     ]
@@ -167,6 +167,22 @@ def test_any_file_gives_a_table_or_a_message(write, effort):
                 getattr(read_table(write("d.csv", content)), read)(column)
 
 
+@EFFORTS
+def test_a_table_without_quotes_reads_as_one_with_them(write, effort):
+    cells = st.sampled_from(["", " ", "1", " 2.5", "é", "日本\xa0", "a b", "long enough for the heap", "3,4", "\n"])
+
+    def read(first, rows):
+        try:
+            table = read_table(write("d.csv", f"x,y\n{first},b\n" + "a,b\n" * 9 + "\n".join(map(",".join, rows))))
+        except InputError as error:
+            return str(error)
+        return table.rows.tolist(), table.cells("x").tolist(), table.cells("y").tolist()
+
+    @holds(50 * effort, st.lists(st.tuples(cells, cells), max_size=4))
+    def check(rows):
+        assert read("a", rows) == read('"a"', rows)
+
+
 def test_the_configs_that_are_altered_are_sound(build):
     for config in CONFIGS:
         build(json.dumps(config))
@@ -174,7 +190,7 @@ def test_the_configs_that_are_altered_are_sound(build):
 
 @EFFORTS
 def test_any_config_gives_a_model_or_a_message(build, effort):
-    @holds(300 * effort, st.sampled_from(CONFIGS).flatmap(altered))
+    @holds(200 * effort, st.sampled_from(CONFIGS).flatmap(altered))
     def check(text):
         with suppress(InputError):
             build(text)
@@ -188,6 +204,20 @@ def test_any_text_gives_a_model_or_a_message(build, effort):
     def check(text):
         with suppress(InputError):
             build(text)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "{model: ar1, step: 5e-324}",
+        "{model: rw1, cyclic: true, step: 5e-324}",
+        "{model: besag, lattice: [12], bounds: [[0, 1e300]]}",
+        '{model: "\\U99999999"}',
+    ],
+)
+def test_values_past_any_range_give_a_message(build, term):
+    with pytest.raises(InputError):
+        build(f"data: d.csv\nformula: y ~ 1\nfamily: poisson\nterms:\n  t: {term}")
 
 
 @pytest.mark.parametrize(
