@@ -1,5 +1,3 @@
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +10,7 @@ import gmrfmpi as gm
 from gmrfmpi.results.figures.parameters import density, prior_of, rank_shares
 from gmrfmpi.results.marginals import from_draws
 from tests.reported import HOSTILE, MATHS, SCRIPT, TEMPLATE, hostile_fit, quick_fit, squares
+from tests.support import slow
 
 EXACT = {"name": "gaussian", "sd": 0.01}
 
@@ -30,7 +29,7 @@ def shown_at(axes, x, y):
     return value
 
 
-@pytest.mark.parametrize("source", ["graph", "graph's file", "data", "data's file", "another term"])
+@pytest.mark.parametrize("source", ["graph", slow("graph's file"), slow("data"), "data's file", "another term"])
 def test_each_polygon_shows_its_own_effect(source, tmp_path):
     areas, path = squares(4, 3), tmp_path / "areas.geojson"
     path.write_text(areas.to_json())
@@ -124,7 +123,8 @@ def test_every_figure_draws_the_users_text_as_it_is():
     figures, texts = hostile_fit().plots(), set()
     assert {kind for _, kind in figures} == {"map", "effect", "density", "trace", "rank", "check", "time"}
     for figure in figures.values():
-        figure.savefig(io.BytesIO(), format="svg")
+        figure.set_layout_engine("none")  # which would draw it twice more
+        figure.draw_without_rendering()
         texts |= {text.get_text() for text in figure.findobj(Text)}
     assert {MATHS, TEMPLATE, "=1+1", HOSTILE[-1]} <= texts
 

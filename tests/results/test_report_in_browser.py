@@ -51,7 +51,7 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("width", [360, 1400])
+@pytest.mark.parametrize("width", [360, slow(1400)])
 def test_every_figure_has_a_size_and_the_page_fits_the_window(browser, folder, width):
     with opened(browser, folder / "report.html", width) as page:
         assert page.locator("figure").count() == len(hostile_fit()._gallery().charts)

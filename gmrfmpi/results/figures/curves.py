@@ -12,7 +12,7 @@ MOST_COPIES, MOST_KNOTS, NAMED_TICKS = 6, 1200, 4
 
 def effect_curves(effect: Effect) -> Chart:
     """With many copies, all as rows of colour, and then those that stray furthest from 0 as curves."""
-    way, count, caption = effect.way, len(effect.mean), "The term's effect on the linear predictor."
+    way, count, caption = effect.way, len(effect.mean), effect.caption
     assert isinstance(way, Line | Intervals)
     copies = np.sort(np.argsort(-(effect.mean**2).sum(axis=1))[:MOST_COPIES])
     x, y = _along(way), Ruler.over("effect", effect.low[copies], effect.high[copies], 0.0)

@@ -61,6 +61,7 @@ class Effect:
     low: Floats2
     high: Floats2
     interval: str  # what `low` and `high` are
+    caption: str
 
     def copy_name(self, copy: int) -> str:
         places = np.unravel_index(copy, [size_of(way) for way in self.others]) if self.others else ()
@@ -116,7 +117,15 @@ def effect_of(posterior: Posterior, summary: pd.DataFrame, backdrop: Backdrop, n
     ranks = [0 if isinstance(way, Plane | Mesh | Polygons) else 2 if isinstance(way, Labelled) else 1 for way in ways]
     best = min(range(len(ways)), key=lambda k: (ranks[k], -k))
     mean, sd, exceedance, low, high = np.moveaxis(values, best + 1, -1).reshape(5, -1, sizes[best])
-    return Effect(name, ways[best], ways[:best] + ways[best + 1 :], mean, sd, exceedance, low, high, interval)
+    others, caption = ways[:best] + ways[best + 1 :], _caption(posterior, name)
+    return Effect(name, ways[best], others, mean, sd, exceedance, low, high, interval, caption)
+
+
+def _caption(posterior: Posterior, name: str) -> str:
+    axes = posterior.predictor.terms.get(name, ()) if posterior.predictor else ()
+    weights = [axis.weights[0] for axis in axes if isinstance(axis, Slopes) and len(axis.weights) == 1]
+    factors = "".join(f", before it is multiplied by {weight}" for weight in weights if weight != 1)
+    return f"The term's effect on the linear predictor{factors}."
 
 
 def _ways(posterior: Posterior, backdrop: Backdrop, name: str) -> list[Way]:

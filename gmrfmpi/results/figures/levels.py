@@ -13,7 +13,7 @@ ZERO = Ink(GREY, width=0.7)
 
 def effect_levels(effect: Effect) -> Chart:
     (count, size), panels = effect.mean.shape, []
-    caption = "The term's effect on the linear predictor at each level, in order of the means."
+    caption = f"{effect.caption} The levels are in order of their means."
     for copy in evenly(count, MOST_COPIES):
         order, title = np.argsort(effect.mean[copy]), effect.copy_name(copy)
         if size <= MOST_NAMED:

@@ -41,7 +41,7 @@ def response_map(term: str, shape: tuple[int, ...], surface: Surface) -> Chart:
 def effect_maps(effect: Effect) -> Chart:
     """A column for each of mean, sd and exceedance, and a row for each of a few copies."""
     way, copies, shown, dots = effect.way, evenly(len(effect.mean), MOST_COPIES), np.s_[:], list[Mark]()
-    caption = "The term's effect on the linear predictor."
+    caption = effect.caption
     if isinstance(way, Plane):
         frame, paint = Panel("", way.x, way.y, [], stretch=1.0), _cells(way)
     elif isinstance(way, Polygons):

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 
 from gmrfmpi.inputs.messages import clip
 from gmrfmpi.results.attempts import attempt
@@ -79,6 +78,6 @@ def _environment() -> Environment:
         optimized=False,  # each is compiled to be used once
     )
     environment.globals.update(ticks=drawing.ticks, SIDE=drawing.SIDE, MOST_PIXELS=drawing.MOST_PIXELS)
-    environment.globals["style"] = Markup(Path(__file__).with_name("style.css").read_text(encoding="utf-8"))
+    environment.globals["style"] = Path(__file__).with_name("style.css").read_text(encoding="utf-8")
     environment.filters["key"] = lambda mark: {Band: "band", Dots: "dot"}.get(type(mark), "line")
     return environment
