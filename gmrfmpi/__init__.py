@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gmrfmpi.run.fitting import fit
     from gmrfmpi.solver.cholesky import Cholesky, cholesky
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["GMRF", "Cholesky", "Fit", "InputError", "StoppedEarly", "cholesky", "compare", "fit", "load"]
 
 _HOMES = {

@@ -123,7 +123,7 @@ class Checkpoints:
                 f"Finish the run with the gmrfmpi that began it, or {AFRESH}."
             )
         then = {key: LATER_KEYS.get(key.rpartition(".")[2]) for key in now} | header["fingerprint"]
-        then, now = (each | {"the version of gmrfmpi": ""} for each in (then, dict(now)))  # the format's decides
+        then.pop("the version of gmrfmpi", None)  # which 0.2.0 noted
         changed = [key for key in {**then, **now} if then.get(key) != now.get(key)]
         if changed := changed + ["seed"] * (seed not in (None, header["seed"])):
             raise InputError(

@@ -13,7 +13,6 @@ import numpy as np
 import scipy.sparse as sp
 from pydantic import BaseModel
 
-from gmrfmpi import __version__
 from gmrfmpi.inputs.frames import is_from
 from gmrfmpi.inputs.graphs import as_graph
 from gmrfmpi.inputs.tables import Table, as_table
@@ -39,7 +38,7 @@ class NotingTable(Table):
 
 def fingerprint(settings: Job, table: NotingTable | None = None) -> dict[str, str]:
     columns = {f"data column {name}": _digest(table.cells(name)) for name in sorted(table.used)} if table else {}
-    return {"the version of gmrfmpi": __version__, **dict(_items("", settings)), **columns}
+    return dict(_items("", settings)) | columns
 
 
 def _items(key: str, value: Any) -> Iterator[tuple[str, str]]:

@@ -98,6 +98,7 @@ def test_every_step_is_a_level_named_by_its_date(start, frequency, zone, unit):
         {"model": "rw2", "knots": 7},
         {"model": "rw2", "cyclic": True, "period": 12},
         {"model": "seasonal", "period": 12},
+        {"model": "markov_gp", "inducing": 5},
         {"model": "iid", "index": "g", "group": {"model": "ar1", "index": "t"}},
     ],
 )

@@ -8,6 +8,7 @@ from pydantic import PositiveFloat
 
 from gmrfmpi.arrays import Floats
 from gmrfmpi.errors import InputError
+from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.axes import Line
 from gmrfmpi.model.calendars import calendar_for, times_in
@@ -19,8 +20,12 @@ from gmrfmpi.model.terms.base import Term
 class LineTerm(Term):
     """By default its knots are a regular grid over the index, with every gap filled."""
 
-    step: PositiveFloat | None = None
-    period: PositiveFloat | None = None
+    step: PositiveFloat | None = option(
+        None, "the spacing of regular knots, on which every row must lie. By default the longest that divides every gap"
+    )
+    period: PositiveFloat | None = option(
+        None, "with `cyclic`: a whole number of steps, in the index's unit. By default the span plus one step"
+    )
 
     fewest: ClassVar[int] = 2  # knots
 
@@ -54,7 +59,7 @@ class LineTerm(Term):
 class CyclicTerm(LineTerm):
     """One whose last knot may be followed by its first."""
 
-    cyclic: bool = False
+    cyclic: bool = option(False, "whether the first knot follows the last")
 
     def line(self, column: str, values: Floats, fitted: Floats) -> tuple[Line, list[str]]:
         if not self.cyclic:

@@ -16,6 +16,7 @@ from gmrfmpi.inputs.spellings import also
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.axes import States
 from gmrfmpi.model.blocks import Block
+from gmrfmpi.model.calendars import calendar_for, times_in
 from gmrfmpi.model.domains import Domain, on_axis
 from gmrfmpi.model.knots import MOST_KNOTS, thinned
 from gmrfmpi.model.parameters import Parameter
@@ -62,7 +63,8 @@ class MarkovGp(Term):
     def domain(self, name: str, table: Table | None) -> Domain:
         if table is None:
             raise InputError("`markov_gp` needs data. To draw such a field, use `ar1` or `matern`.")
-        times = np.unique(table.first.numbers(column := self.column(name)))
+        calendar, counting = calendar_for(table, column := self.column(name))
+        times = np.unique(times_in(table.first, column, calendar))
         if times.size < 2:
             raise InputError(f"{column} has only one value, so `markov_gp` has nothing to follow.")
         wanted = np.unique(self.inducing) if isinstance(self.inducing, list) else times
@@ -78,8 +80,8 @@ class MarkovGp(Term):
             )
         knots = thinned(wanted, 0.9999 * least)
         note = f"{knots.size:,} of {wanted.size:,} times are knots: closer ones would lose accuracy at a long range."
-        axis = States(column, knots, round(self.smoothness + 0.5), span, longest)
-        return on_axis(axis, table, [note] * (knots.size < wanted.size))
+        axis = States(column, knots, round(self.smoothness + 0.5), span, longest, calendar)
+        return on_axis(axis, table, counting + [note] * (knots.size < wanted.size))
 
     def parameters(self, domain: Domain, scale: float) -> dict[str, Parameter]:
         return {**super().parameters(domain, scale), "range": self._reach(_axis(domain).longest)}
