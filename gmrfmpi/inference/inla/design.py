@@ -32,7 +32,17 @@ class Design(NamedTuple):
     log_mass: float  # the integral of the density over u
 
 
+def _require_digits(mode: Mode) -> None:
+    """A log density too large to show a change of 1 cannot tell one θ from another."""
+    if mode.u.size and math.ulp(mode.log_density) > 1:
+        raise InputError(
+            "The posterior of the hyperparameters is lost to rounding, as when the response varies very little for its "
+            "size. Subtract a constant from the response, or rescale it."
+        )
+
+
 def at_mode(mode: Mode) -> Design:
+    _require_digits(mode)
     log_mass = mode.log_mass + mode.u.size / 2 * math.log(2 * math.pi)
     return Design(mode.u[None], np.ones(1), np.empty((0, mode.u.size)), np.empty(0), log_mass)
 
@@ -47,6 +57,7 @@ def on_grid(mode: Mode, heights: Heights) -> Design:
     def at(cells: Floats2) -> Floats:
         return heights(mode.u + step * cells @ mode.root.T)
 
+    _require_digits(mode)
     size, step, found = mode.u.size, STEP, Grid()
     seeds = np.linalg.solve(step * mode.root, (np.vstack([mode.u, mode.rivals]) - mode.u).T).T.round().astype(int)
     _flood(found, set(map(tuple, seeds.tolist())), at)
