@@ -54,7 +54,10 @@ class JointDraws:
         posterior, predictor = self._posterior, predictor_of(self._posterior)
         names = predictor.recipe["names"]
         effects = np.reshape([self.scalars[name] for name in names], (len(names), self.count))
-        parts = [(rows.X, effects, np.array([posterior.scalars[name].mean() for name in names]))]
+        means = np.array([posterior.scalars[name].mean() for name in names])
+        if posterior.curves and names:  # as the terms' means are, or the errors of confounded effects would not cancel
+            means = posterior.curves.latent.moments()[0][-len(names) :]
+        parts = [(rows.X, effects, means)]
         parts += [
             (design, self.levels[name].T.copy(), posterior.terms[name].mean)
             for name, design in rows.designs.items()

@@ -185,3 +185,12 @@ def test_a_saved_family_predicts(formula, family, tmp_path):
     pd.testing.assert_frame_equal(gm.load(tmp_path).fitted, fit.fitted)
     if family["name"] != "lgcp":
         assert_allclose(fit.predict(COUNTS)["mean"], fit.fitted["mean"])
+
+
+@pytest.mark.parametrize("method", ["inla", "ep"])
+def test_an_approximation_predicts_its_fitted_means_where_effects_are_confounded(method):
+    rng = np.random.default_rng(1)
+    data = {"y": rng.normal(0, 0.1, 36), "g": np.repeat(["a", "b", "c"], 12), "t": np.arange(36)}
+    terms = {"t": {"model": "ar1", "sd": 1, "rho": 0.999}, "level": {"model": "iid", "index": "g", "sd": 3}}
+    fit = gm.fit("y ~ g", data, "gaussian", terms=terms, inference={"method": method, "check": False}, progress=False)
+    np.testing.assert_allclose(fit.predict(data)["eta_mean"], fit.fitted["eta_mean"], atol=1e-8)
