@@ -13,11 +13,12 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, get_type_hints
 
 import numba
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.codegen import get_host_cpu_features
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -59,14 +60,35 @@ def _cache_homes() -> Iterator[Path]:
             yield private
 
 
+class _Cache(NullCache):
+    """numba's cache of one kernel, opened on first use.
+
+    It loads without importing the implementations of all that numba can compile, which take a fifth of a small fit.
+    """
+
+    def __init__(self, function: Any) -> None:
+        self._function = function
+
+    @cached_property
+    def _opened(self) -> Any:
+        chosen, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+        try:
+            return FunctionCache(self._function)
+        finally:
+            numba.config.CACHE_DIR = chosen
+
+    def load_overload(self, types: Any, context: Any) -> Any:
+        return self._opened._load_overload(types, context)
+
+    def save_overload(self, types: Any, result: Any) -> None:
+        self._opened.save_overload(types, result)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Its annotations are its one signature."""
-    chosen, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
-    try:
-        KERNELS.append(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
-    finally:
-        numba.config.CACHE_DIR = chosen
-    return KERNELS[-1]
+    KERNELS.append(dispatcher := numba.njit(nogil=True, **_OPTIONS)(function))
+    dispatcher._cache = _Cache(function)
+    return dispatcher
 
 
 def inner(function: Function) -> Function:
@@ -74,6 +96,17 @@ def inner(function: Function) -> Function:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def bound(function: Any, *first: Any) -> Callable[..., Any]:
+    """A kernel with its first arguments given, for calls so short that checking the types would be most of the cost.
+
+    So the types are checked only here, and the other arguments must be exactly as annotated.
+    """
+    types = signature(function)
+    assert tuple(map(numba.typeof, first)) == types[: len(first)], function
+    return partial(function.compile(types), *first)
+
+
+@cache
 def signature(dispatcher: Any) -> tuple[Any, ...]:
     hints = get_type_hints(dispatcher.py_func, include_extras=True)
     return tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")

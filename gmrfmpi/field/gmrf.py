@@ -19,12 +19,12 @@ from gmrfmpi.solver.layout import of_process
 from gmrfmpi.solver.matrices import square_matrix
 from gmrfmpi.solver.petsc_matrix import on_root, team_for
 from gmrfmpi.solver.precision import Precision
-from gmrfmpi.solver.simd import LANES
+from gmrfmpi.solver.substitute_many import BUNDLE
 
 
 def batches_of(draws: int, size: int) -> Iterator[range]:
     """The numbers of draws of so many nodes that are best made together."""
-    step = LANES * max(1, 8192 // size)
+    step = BUNDLE * max(1, 8192 // size)
     return (range(start, min(start + step, draws)) for start in range(0, draws, step))
 
 

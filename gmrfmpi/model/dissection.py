@@ -13,10 +13,11 @@ from gmrfmpi.model.assembly import Model
 from gmrfmpi.solver.lattice_order import LatticeDissection
 from gmrfmpi.solver.layers import Layers
 from gmrfmpi.solver.matrices import pattern_of, symmetric_graph
-from gmrfmpi.solver.ordering import GraphDissection, dense_rows, elimination_order
+from gmrfmpi.solver.ordering import GraphDissection, dense_rows, dissect_graph
 from gmrfmpi.solver.outline import Dissection
 from gmrfmpi.solver.stencil import Stencil
 
+STEPS = 1000  # factorisations in a fit, at least
 FEW_EFFECTS = 64  # up to this many fixed effects are eliminated last, however sparse their columns
 
 
@@ -40,8 +41,8 @@ def dissect(model: Model, ranks: int, order: Nodes | None) -> Dissected:
     graph = symmetric_graph(sp.block_diag(prior, format="csr") + cliques.T @ cliques)
     last = dense_rows(graph)
     last[model.starts[-2] :] |= len(model.design.names) <= FEW_EFFECTS
-    order = elimination_order(graph, layers, last).astype(np.int32) if order is None else order
-    return Dissected(GraphDissection(graph, order), graph, last, order)
+    found = dissect_graph(graph, layers, last, STEPS) if order is None else GraphDissection(graph, order)
+    return Dissected(found, graph, last, found.order)
 
 
 def _layers(model: Model) -> Layers | None:

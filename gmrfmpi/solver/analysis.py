@@ -1,5 +1,7 @@
 """From a pattern and an order to the tree of fronts. No arithmetic happens here."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gmrfmpi.arrays import Index, Ints, Nodes, Sparse
@@ -8,49 +10,79 @@ from gmrfmpi.solver.fronts import Tree, block_at, blocks_of, offsets, panel_size
 from gmrfmpi.solver.simd import LANES, TILE
 
 
+class Fronts(NamedTuple):
+    order: Nodes  # one of equal fill, in which each front's pivots are consecutive
+    parent: Nodes
+    width: Ints
+    height: Ints
+
+
 def inverse_permutation(order: Nodes) -> Nodes:
-    position = np.empty_like(order)
-    position[order] = np.arange(order.size, dtype=order.dtype)
+    _invert(order, position := np.empty_like(order))
     return position
 
 
-def find_fronts(graph: Sparse, order: Ints | Nodes, count: int) -> tuple[Nodes, Nodes, Ints, Ints]:
-    """The fronts that eliminate the first `count` nodes of a symmetric CSR pattern: parents, widths and heights.
-
-    Before those comes the order, of equal fill, in which their pivots are consecutive.
-    """
+def find_fronts(graph: Sparse, order: Ints | Nodes, count: int) -> Fronts:
+    """Those that eliminate the first `count` nodes of a symmetric CSR pattern."""
     starts, neighbours = graph.indptr.astype(np.int64), graph.indices
 
     def filled(value: int, size: int = count) -> Nodes:
         return np.full(size, value, np.int32)
 
-    nodes, parent, after = order.astype(np.int32), filled(-1), filled(0)
-    _elimination_tree(starts, neighbours, nodes, inverse_permutation(nodes), parent, filled(-1))
-    sizes = filled(1)
-    _postorder(parent, sizes, filled(0), after)
-    before = inverse_permutation(after)
-    nodes[:count], sizes, parent = nodes[before], sizes[before], np.where(parent < 0, parent, after[parent])[before]
+    given, nodes, tree, sizes, after = order.astype(np.int32), order.astype(np.int32), filled(-1), filled(1), filled(0)
+    _elimination_tree(starts, neighbours, given, inverse_permutation(given), tree, filled(-1))
+    _postorder(tree, sizes, filled(0), after)
+    parent, below = filled(0), filled(0)
+    _renumber(after, given, tree, sizes, nodes, parent, below)
 
     counts, width, top = filled(0, count + 1), filled(1), np.arange(count, dtype=np.int32)
     leaf, ancestor = filled(-1, nodes.size), np.append(top, np.int32(-1))  # entry −1 is above all roots
-    _column_counts(starts, neighbours, nodes, inverse_permutation(nodes), parent, sizes, counts, leaf, ancestor)
-    _merge_fronts(parent, counts, width, top)
+    _column_counts(starts, neighbours, nodes, inverse_permutation(nodes), parent, below, counts, leaf, ancestor)
+    _merge_fronts(parent, below, counts, width, top)
 
-    is_top = top == np.arange(count)
-    front, above = (np.cumsum(is_top, dtype=np.int32) - 1)[top], parent[is_top]
-    nodes[:count], widths = nodes[np.argsort(front, kind="stable")], width[is_top].astype(np.int64)
-    return nodes, np.where(above < 0, np.int32(-1), front[above]), widths, widths + counts[:-1][is_top] - 1
+    tops = np.flatnonzero(top == np.arange(count, dtype=np.int32))
+    above, widths, ends, numbers = parent[tops], width[tops].astype(np.int64), filled(0), filled(0)
+    ends[tops], numbers[tops] = offsets(widths)[:-1], np.arange(tops.size)
+    _gather_pivots(top, nodes, ends, given)
+    return Fronts(given, np.where(above < 0, np.int32(-1), numbers[top[above]]), widths, widths + counts[tops] - 1)
 
 
-def analyse(graph: Sparse, order: Nodes, count: int) -> tuple[Nodes, Tree]:
-    """As `find_fronts`, with the rows of each front."""
-    nodes, parent, width, height = find_fronts(graph, order, count)
+@kernel
+def _invert(order: Nodes, position: Nodes) -> None:
+    for i in range(order.size):
+        position[np.uint32(order[i])] = i
+
+
+@kernel
+def _renumber(after: Nodes, given: Nodes, tree: Nodes, sizes: Nodes, nodes: Nodes, parent: Nodes, below: Nodes) -> None:
+    for j in range(after.size):
+        k = np.uint32(after[j])
+        nodes[k], parent[k], below[k] = given[j], after[np.uint32(tree[j])] if tree[j] >= 0 else -1, sizes[j]
+
+
+@kernel
+def _gather_pivots(top: Nodes, nodes: Nodes, ends: Nodes, order: Nodes) -> None:
+    for j in range(top.size):
+        front = np.uint32(top[j])
+        order[np.uint32(ends[front])] = nodes[j]
+        ends[front] += 1
+
+
+def list_rows(graph: Sparse, fronts: Fronts) -> Tree:
+    nodes, parent, width, height = fronts
     row_at = offsets(whole_blocks(height))
     tree = Tree(parent, offsets(width)[:-1], width, height, row_at, np.empty(row_at[-1], np.uint32))
-    front = np.repeat(np.arange(width.size + 1, dtype=np.int32), np.append(width, nodes.size - count))
+    front = np.repeat(np.arange(width.size + 1, dtype=np.int32), np.append(width, nodes.size - width.sum()))
     starts, position = graph.indptr.astype(np.int64), inverse_permutation(nodes)
     _list_rows(starts, graph.indices, nodes, position, front, tree, row_at[:-1].copy())
-    return nodes, tree
+    return tree
+
+
+@inner
+def _row(starts: Ints, nodes: Nodes, j: int) -> range:
+    """The places of the neighbours of node j in the order."""
+    node = np.uint32(nodes[j])
+    return range(np.uint64(starts[node]), np.uint64(starts[node + np.uint32(1)]))
 
 
 @kernel
@@ -59,13 +91,13 @@ def _elimination_tree(
 ) -> None:
     """parent[j] is the first row below the diagonal in column j of L (Liu's algorithm)."""
     for j in range(parent.size):
-        for p in range(starts[nodes[j]], starts[nodes[j] + 1]):
-            i = position[neighbours[p]]
-            while 0 <= i < j:
+        for p in _row(starts, nodes, j):
+            i = np.uint32(position[np.uint32(neighbours[p])])
+            while i < j:  # −1 is the greatest of unsigned numbers
                 above, ancestor[i] = ancestor[i], j
                 if above < 0:
                     parent[i] = j
-                i = above
+                i = np.uint32(above)
 
 
 @kernel
@@ -103,8 +135,8 @@ def _column_counts(
     """
     for j in range(parent.size):
         counts[j] += sizes[j] == 1
-        for p in range(starts[nodes[j]], starts[nodes[j] + 1]):
-            i = position[neighbours[p]]
+        for p in _row(starts, nodes, j):
+            i = np.uint32(position[np.uint32(neighbours[p])])
             if i > j and leaf[i] <= j - sizes[j]:
                 counts[j] += 1
                 meeting, leaf[i] = leaf[i], j
@@ -127,7 +159,7 @@ def cycles(width: int, below: int) -> float:
 
 
 @kernel
-def _merge_fronts(parent: Nodes, counts: Nodes, width: Nodes, top: Nodes) -> None:
+def _merge_fronts(parent: Nodes, sizes: Nodes, counts: Nodes, width: Nodes, top: Nodes) -> None:
     """top[j] is the last column of j's front, and width[top[j]] that front's number of pivots."""
     for j in range(parent.size - 1, -1, -1):  # first the merges that add no zero: one child for each column
         above = parent[j]
@@ -141,6 +173,14 @@ def _merge_fronts(parent: Nodes, counts: Nodes, width: Nodes, top: Nodes) -> Non
             if cycles(width[j] + width[above], counts[above] - 1) <= apart:
                 top[j] = above
                 width[above] += width[j]
+        # Independent effects are siblings, side by side. If this one has all its parent's rows, it has the other's.
+        other, below = j - sizes[j], counts[j] - 1
+        is_full = top[j] == j and below == (counts[parent[j]] if parent[j] >= 0 else 0)
+        if is_full and other >= 0 and top[other] == other and parent[other] == parent[j] and counts[other] <= counts[j]:
+            apart = cycles(width[j], below) + cycles(width[other], counts[other] - 1)
+            if cycles(width[j] + width[other], below) <= apart:
+                top[other] = j
+                width[j] += width[other]
     for j in range(parent.size - 1, -1, -1):
         top[j] = top[top[j]]
 
@@ -155,12 +195,12 @@ def _list_rows(
         if front[i] < end.size:
             rows[end[front[i]]] = i
             end[front[i]] += 1
-        for p in range(starts[nodes[i]], starts[nodes[i] + 1]):
-            s = front[position[neighbours[p]]]
-            while 0 <= s < front[i] and rows[end[s] - 1] != i:
-                rows[end[s]] = i
-                end[s] += 1
-                s = tree.parent[s]
+        for p in _row(starts, nodes, i):
+            on = np.uint32(front[np.uint32(position[np.uint32(neighbours[p])])])
+            while on < front[i] and rows[np.uint64(end[on] - 1)] != i:
+                rows[np.uint64(end[on])] = i
+                end[on] += 1
+                on = np.uint32(tree.parent[on])
     for s in range(end.size):
         for p in range(end[s], tree.row_at[s + 1]):
             rows[p] = rows[p - 1]

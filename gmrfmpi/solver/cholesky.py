@@ -11,11 +11,12 @@ from gmrfmpi.errors import InputError
 from gmrfmpi.parallel.compile_once import compile_once
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.parallel.threads import Crew
-from gmrfmpi.solver.factor import Factor, Vectors
+from gmrfmpi.solver.factor import Factor
 from gmrfmpi.solver.layout import of_process
 from gmrfmpi.solver.matrices import MatrixError, real_array
 from gmrfmpi.solver.petsc_matrix import on_root, team_for
 from gmrfmpi.solver.precision import Precision, not_definite, weak_pivot
+from gmrfmpi.solver.vectors import Vectors
 
 
 class Cholesky:

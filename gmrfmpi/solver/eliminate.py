@@ -13,6 +13,7 @@ from gmrfmpi.solver.simd import (
     Integer,
     Memory,
     Pointer,
+    Tiles,
     Vector,
     at,
     clear,
@@ -23,7 +24,6 @@ from gmrfmpi.solver.simd import (
     unrolled,
 )
 
-Tiles = list[list[Vector]]  # one above the other; a tile is a list of its columns
 BAND = 48_000  # entries of L that a band of blocks may hold and still stay in the second-level cache
 CACHED = 2_000_000  # a factor with more entries would not stay in cache until its solves, so it is written past it
 

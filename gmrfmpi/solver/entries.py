@@ -13,7 +13,7 @@ from gmrfmpi.arrays import Flags, Floats, Index, Ints, Nodes, Sparse
 from gmrfmpi.compiled import kernel
 from gmrfmpi.solver.analysis import inverse_permutation
 from gmrfmpi.solver.fronts import offsets
-from gmrfmpi.solver.matrices import numbering
+from gmrfmpi.solver.matrices import mirror_images, numbering
 
 
 class Sources(NamedTuple):
@@ -21,6 +21,12 @@ class Sources(NamedTuple):
 
     lower: Index
     upper: Index
+
+    @classmethod
+    def of(cls, graph: Sparse, places: Index) -> "Sources":
+        mirrors = mirror_images(graph)
+        assert mirrors is not None
+        return cls(places, mirrors[places])
 
 
 def runs_of(graph: Sparse, held: Nodes) -> Ints:
@@ -39,46 +45,37 @@ def within(rows: Sparse, held: Nodes) -> tuple[Sparse, Index]:
     return graph, places.astype(np.uint32)
 
 
-def lower_triangle(graph: Sparse, order: Nodes, owned: Flags) -> tuple[Sparse, Sources]:
+def lower_triangle(graph: Sparse, order: Nodes, owned: Flags) -> tuple[Sparse, Index]:
     """A rank's pattern, which is the lower triangle of the columns that it owns, and its places in `graph`."""
-    starts, position = graph.indptr.astype(np.int64), inverse_permutation(order)
+    starts, position, counts = graph.indptr.astype(np.int64), inverse_permutation(order), np.empty(order.size, np.int64)
+    _count_entries(starts, graph.indices, position, owned, counts)
+    column_at = offsets(counts)
+    rows, places = np.empty(column_at[-1], np.int32), np.empty(column_at[-1], np.uint32)
+    _list_entries(starts, graph.indices, order, position, owned, column_at[:-1].copy(), rows, places)
+    return sp.csc_array((np.ones(rows.size, bool), rows, column_at.astype(np.int32)), graph.shape), places
 
-    def listed(ends: Ints, room: int) -> tuple[Nodes, Sources]:
-        entry_rows, sources = np.empty(room, np.int32), Sources(*np.empty((2, room), np.uint32))
-        _list_entries(starts, graph.indices, order, position, owned, ends, entry_rows, sources)
-        return entry_rows, sources
 
-    counts = np.zeros(order.size, np.int64)
-    listed(counts, 0)
-    column_at = offsets(counts).astype(np.int32)
-    entry_rows, sources = listed(column_at[:-1].astype(np.int64), column_at[-1])
-    return sp.csc_array((np.ones(entry_rows.size, bool), entry_rows, column_at), graph.shape), sources
+@kernel
+def _count_entries(starts: Ints, columns: Nodes, position: Nodes, owned: Flags, counts: Ints) -> None:
+    for node in range(position.size):
+        j, count = np.uint32(position[node]), 0
+        for p in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            count += position[np.uint32(columns[p])] >= j
+        counts[j] = count * owned[j]
 
 
 @kernel
 def _list_entries(
-    starts: Ints,
-    columns: Nodes,
-    order: Nodes,
-    position: Nodes,
-    owned: Flags,
-    ends: Ints,
-    entry_rows: Nodes,
-    sources: Sources,
+    starts: Ints, columns: Nodes, order: Nodes, position: Nodes, owned: Flags, ends: Ints, rows: Nodes, places: Index
 ) -> None:
-    """Append each entry to its column j, at ends[j]. With no room in `entry_rows`, only count."""
+    """Append each entry to its column j, at ends[j]."""
     for i in range(order.size):
-        node = order[i]
-        for p in range(starts[node], starts[node + 1]):
-            other, j = columns[p], position[columns[p]]
+        node = np.uint32(order[i])
+        for p in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            j = np.uint32(position[np.uint32(columns[p])])
             if j <= i and owned[j]:
-                if entry_rows.size:
-                    low, high = starts[other], starts[other + 1] - 1
-                    while low < high:
-                        middle = (low + high) >> 1
-                        low, high = (middle + 1, high) if columns[middle] < node else (low, middle)
-                    entry_rows[ends[j]], sources.lower[ends[j]], sources.upper[ends[j]] = i, p, low
-                ends[j] += 1
+                end = np.uint64(ends[j])
+                rows[end], places[end], ends[j] = i, p, end + np.uint64(1)
 
 
 @kernel

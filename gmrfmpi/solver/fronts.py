@@ -13,6 +13,7 @@ import numpy as np
 from gmrfmpi.arrays import Floats, Index, Index2, Ints, Nodes
 from gmrfmpi.compiled import inner, kernel
 from gmrfmpi.solver.simd import LANES, TILE
+from gmrfmpi.solver.vectors import aligned
 
 
 class Tree(NamedTuple):
@@ -54,8 +55,7 @@ def ranges(starts: Ints, stops: Ints) -> Ints:
 
 def aligned_zeros(size: int) -> Floats:
     """Zeros that start on a cache line, with a tile to spare, which kernels may read past the end."""
-    spare = np.zeros(size + TILE + 8)
-    return spare[-spare.ctypes.data // 8 % 8 :][: size + TILE]
+    return aligned(size + TILE, np.zeros)
 
 
 @inner

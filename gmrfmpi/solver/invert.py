@@ -10,7 +10,8 @@ from gmrfmpi.arrays import Floats, Index
 from gmrfmpi.compiled import inner, kernel
 from gmrfmpi.solver.fronts import Maps, Tree, block_at, blocks_of
 from gmrfmpi.solver.simd import LANES, TILE, Integer, Memory, Pointer, Vector, at, clear, gather, store, tile, unrolled
-from gmrfmpi.solver.substitute import AHEAD, push_back, solve_back
+from gmrfmpi.solver.substitute import AHEAD
+from gmrfmpi.solver.substitute_many import push_back, solve_back
 
 
 @unrolled(tile)
@@ -34,7 +35,7 @@ def _transpose(target: Memory, source: Memory) -> None:
 def _complete_diagonal(sigma: Pointer, inverse: Pointer, count: int, scratch: Pointer) -> None:
     """Make a diagonal tile ready for its back substitution."""
     if count < LANES:  # its pivots' rows need their entries in its other columns; symmetry gives them
-        solve_back(scratch, inverse, count, _load_tile(sigma))
+        solve_back(scratch, LANES, inverse, count, (_load_tile(sigma),))
         for i in range(count):
             for j in range(count, LANES):
                 sigma[j * LANES + i] = scratch[i * LANES + j]
@@ -70,7 +71,7 @@ def _finish_tile(sigma: Pointer, blocks: int, i: int, j: int, width: int, L: Poi
         inverse, count = at(_columns(L, width, j), j * TILE), min(width - j * LANES, LANES)
         if j == i:
             _complete_diagonal(here, inverse, count, scratch)
-        solve_back(here, inverse, count, _load_tile(here))
+        solve_back(here, LANES, inverse, count, (_load_tile(here),))
 
 
 @inner
@@ -98,7 +99,7 @@ def _invert_front(sigma: Pointer, width: int, height: int, L: Pointer, scratch: 
                     row, k = i - turn // 2, j - turn % 2
                     _finish_tile(sigma, blocks, row, k, width, L, scratch)
                     rows, count = at(sigma, row * blocks * TILE), min(width, k * LANES, (row + 1) * LANES)
-                    push_back(rows, _columns(L, width, k), count, _load_tile(at(rows, k * TILE)))
+                    push_back(rows, LANES, _columns(L, width, k), count, (_load_tile(at(rows, k * TILE)),))
 
 
 @kernel

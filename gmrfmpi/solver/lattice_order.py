@@ -10,7 +10,7 @@ from gmrfmpi.solver.dissection import Knife
 from gmrfmpi.solver.layers import Layers
 from gmrfmpi.solver.outline import Outline, Work
 
-PIECES_PER_RANK = 64
+PIECES_PER_RANK, PIECES_ALONE = 64, 8  # to balance the ranks; only to estimate the work
 MERGED = 8  # the analysis makes one front of a piece with about this many cells
 
 
@@ -27,7 +27,9 @@ class LatticeDissection:
         levels, pieces, parents, count = [], self._knife.whole(), np.zeros(1, np.int32), 1
         while len(pieces):  # from the root down; front 0 is that of the nodes off the lattice
             a, b, separators, opened = self._knife.cut(pieces)
-            opened &= self._knife.sizes(pieces) > layers.cells / (PIECES_PER_RANK * ranks)
+            opened &= self._knife.sizes(pieces) > layers.cells / (
+                PIECES_PER_RANK * ranks if ranks > 1 else PIECES_ALONE
+            )
             levels.append((pieces, separators, opened, parents))
             parents = np.repeat(count + np.flatnonzero(opened), 2).astype(np.int32)
             count, pieces = count + len(pieces), np.stack([a[opened], b[opened]], axis=1).reshape(-1, *a.shape[1:])

@@ -14,17 +14,18 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gmrfmpi.arrays import Floats, Floats2, Nodes, Sparse
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.fronts import aligned_zeros, index_maps
 from gmrfmpi.solver.outline import Work
-from gmrfmpi.solver.products import symmetric_product
+from gmrfmpi.solver.products import symmetric_form, symmetric_product
 from gmrfmpi.solver.separators import Separators
 from gmrfmpi.solver.shared_front import PANEL
-from gmrfmpi.solver.simd import LANES, TILE
+from gmrfmpi.solver.simd import LANES
 from gmrfmpi.solver.subdomains import Part
+from gmrfmpi.solver.substitute_many import BUNDLE
+from gmrfmpi.solver.vectors import Vectors, put, taken
 
 
 class Layout:
@@ -37,7 +38,7 @@ class Layout:
         self.maps, room = index_maps(part.tree, pattern.indptr.astype(np.int64), self.entry_rows)
         self.separators = Separators(team, part, self.maps, self.entry_rows, room)
         widest = int(part.tree.width.max(initial=2 * PANEL))
-        self.fronts, self.scratch = aligned_zeros(self.separators.room), aligned_zeros(TILE)
+        self.fronts, self.scratch = aligned_zeros(self.separators.room), aligned_zeros(LANES * BUNDLE)
         self.diagonals, self.sums = aligned_zeros(widest * LANES), aligned_zeros(widest * LANES)
         self._owners: list[Nodes] | None = None
 
@@ -52,11 +53,14 @@ class Layout:
             self._owners = self.team.gather(self.nodes[self.owned] if self.team.size > 1 else self.nodes)
         return self._owners
 
+    @property
+    def _owned_places(self) -> Nodes:
+        return np.flatnonzero(self.owned).astype(np.int32)
+
     @cached_property
     def _ascending(self) -> tuple[Nodes, Nodes]:
         """The nodes that this rank owns, ascending, and their places."""
-        places = np.flatnonzero(self.owned).astype(np.int32)
-        places = places[np.argsort(self.nodes[places])]
+        places = self._owned_places[np.argsort(self.nodes[self.owned])]
         return self.nodes[places], places
 
     def diagonal(self, values: Floats) -> Floats:
@@ -71,26 +75,27 @@ class Layout:
         symmetric_product(self.maps.column_at, self.entry_rows, values, x, out)
         return out
 
-    def scatter(self, whole: NDArray[Any] | None) -> NDArray[np.float64]:
-        """The root's vectors, along the last axis and in the user's order, as local ones that are zero on ghosts."""
+    def form(self, values: Floats, x: Floats) -> float:
+        """This rank's part of xᵀQx, for a field x."""
+        return symmetric_form(self.maps.column_at, self.entry_rows, values, x)
+
+    def scatter(self, whole: Any) -> Vectors:
+        """The root's vectors, in the user's order, as local ones that are zero on ghosts."""
         owned_nodes = self._owned_nodes()
-        mine = self.team.scatter(lambda rank: np.take(whole, owned_nodes[rank], axis=-1))  # type: ignore[arg-type]
+        mine = self.team.scatter(lambda rank: taken(whole, owned_nodes[rank]))
         if mine.shape[-1] == self.size:
             return mine
-        local = np.zeros((*mine.shape[:-1], self.size))
-        local[..., self.owned] = mine
-        return local
+        return put(np.zeros((*mine.shape[:-1], self.size), order="F"), self._owned_places, mine)
 
-    def gather(self, local: NDArray[np.float64]) -> Floats | None:
+    def gather(self, local: Vectors) -> Floats | None:
         """Whitened or field vectors, whole and in the user's order, on the root."""
         owned_nodes = self._owned_nodes()
-        shares = self.team.gather(local if self.team.size == 1 else local[..., self.owned])
+        shares = self.team.gather(local if self.team.size == 1 else taken(local, self._owned_places))
         if not self.team.is_root:
             return None
-        whole = np.empty((*local.shape[:-1], sum(nodes.size for nodes in owned_nodes)))
+        whole = np.empty_like(local, shape=(*local.shape[:-1], sum(nodes.size for nodes in owned_nodes)))
         for nodes, share in zip(owned_nodes, shares, strict=True):
-            for target, source in zip(np.atleast_2d(whole), np.atleast_2d(share), strict=True):
-                target[nodes] = source
+            put(whole, nodes, share)
         return whole
 
     def slab(self, local: Floats2, start: int, stop: int) -> Floats2 | None:
@@ -105,7 +110,7 @@ class Layout:
                 slab[:, own - start] = values  # type: ignore[index]
         return slab
 
-    def hand_back(self, local: NDArray[np.float64], gather: bool) -> Any:
+    def hand_back(self, local: Vectors, gather: bool) -> Any:
         """What a public call returns: the whole on the root, or this rank's own nodes and their values."""
         return self.gather(local) if gather else (self.nodes[self.owned], local[..., self.owned])
 

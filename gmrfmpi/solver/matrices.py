@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Floats, Ints, Nodes, Sparse
+from gmrfmpi.arrays import Floats, Index, Ints, Nodes, Sparse
+from gmrfmpi.compiled import kernel
 from gmrfmpi.errors import InputError
 
 ASYMMETRY = 1e-8  # of √(QᵢᵢQⱼⱼ): more than rounding explains
@@ -87,12 +88,42 @@ def pattern_of(matrix: Sparse) -> Sparse:
 
 
 def symmetric_graph(pattern: Sparse) -> Sparse:
-    """The pattern with its transpose and the diagonal, in CSR form with 32-bit columns."""
-    graph = sp.csr_array(pattern + pattern.T + sp.eye_array(pattern.shape[0], dtype=bool, format="csr"))
-    graph.sort_indices()
-    return sp.csr_array(
-        (graph.data, graph.indices.astype(np.int32, copy=False), graph.indptr.astype(np.int32)), graph.shape
+    """The pattern with its transpose and the diagonal, in CSR form with 32-bit columns. It shares no array."""
+    graph = sp.csr_array(pattern)
+    if mirror_images(graph) is None:
+        graph = sp.csr_array(graph + graph.T + sp.eye_array(graph.shape[0], dtype=bool, format="csr"))
+        graph.sort_indices()
+    indices, starts = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
+    return sp.csr_array((np.ones(indices.size, bool), indices, starts), graph.shape)
+
+
+def mirror_images(pattern: Sparse) -> Index | None:
+    """The place of (j, i), for each entry (i, j). None unless they are symmetric and sorted, with the diagonal."""
+    starts, mirrors = pattern.indptr.astype(np.int64), np.empty(pattern.nnz, np.uint32)
+    found = _find_mirrors(
+        starts, pattern.indices.astype(np.int32, copy=False), np.empty(starts.size, np.uint32), mirrors
     )
+    return mirrors if found else None
+
+
+@kernel
+def _find_mirrors(starts: Ints, columns: Nodes, unmatched: Index, mirrors: Index) -> bool:
+    """The entries right of a row's diagonal are met in order, as later rows are gone through."""
+    for i in range(starts.size - 1):
+        p, stop, last = np.uint64(starts[i]), np.uint64(starts[i + 1]), -1
+        while p < stop and last < columns[p] < i:
+            last = columns[p]
+            mirrors[p] = q = unmatched[np.uint32(last)]
+            if q >= columns.size or columns[q] != i:
+                return False
+            mirrors[q], unmatched[np.uint32(last)], p = p, q + 1, p + np.uint64(1)
+        if p == stop or columns[p] != i:
+            return False
+        mirrors[p], unmatched[i] = p, p + np.uint64(1)
+    for i in range(starts.size - 1):  # noqa: SIM110
+        if unmatched[i] != starts[i + 1]:
+            return False
+    return True
 
 
 def numbering(nodes: Nodes, size: int) -> Nodes:

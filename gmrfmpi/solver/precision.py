@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Flags, Floats, Ints, Nodes, Sparse
+from gmrfmpi.arrays import Flags, Floats, Index, Ints, Nodes, Sparse
 from gmrfmpi.compiled import kernel
 from gmrfmpi.errors import InputError
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.solver.analysis import inverse_permutation
+from gmrfmpi.solver.analysis import Fronts, inverse_permutation
 from gmrfmpi.solver.balance import assign_ranks
 from gmrfmpi.solver.entries import Sources, add_parcel, lower_triangle, pack, pick_values, place_values, runs_of, within
 from gmrfmpi.solver.factor import Factor
@@ -19,7 +19,7 @@ from gmrfmpi.solver.lattice_order import LatticeDissection
 from gmrfmpi.solver.layers import Layers
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.matrices import MatrixError, check_symmetric, pattern_of, square_matrix, symmetric_graph, values_on
-from gmrfmpi.solver.ordering import GraphDissection, dense_rows, elimination_order
+from gmrfmpi.solver.ordering import dense_rows, dissect_graph
 from gmrfmpi.solver.outline import Dissection
 from gmrfmpi.solver.stencil import Stencil
 from gmrfmpi.solver.subdomains import Orders, analysed, orders_for
@@ -38,13 +38,15 @@ class Structure:
             self.size, self.entries = matrix.shape[0], matrix.nnz
             self.dissection = LatticeDissection(matrix.layers, matrix.diagonal_layers, matrix.links, self.size, ranks)
             return
+        if getattr(matrix, "format", None) == "csc" and matrix.shape[0] == matrix.shape[1]:
+            matrix = matrix.T  # by rows at no cost, and with the same graph
         self.graph = graph = symmetric_graph(pattern_of(square_matrix(matrix)))
         self.size, self.entries, self.last = graph.shape[0], graph.nnz, dense_rows(graph)
         layers = None if lattice is None else _layers(lattice, self.size)
         if layers and not self.last.any() and (links := layers.links(graph)) is not None:
             self.dissection = LatticeDissection(layers, np.zeros(1, bool), links, self.size, ranks)
         else:
-            self.dissection = GraphDissection(graph, elimination_order(graph, layers, self.last))
+            self.dissection = dissect_graph(graph, layers, self.last, uses=2)
 
 
 class Precision:
@@ -60,9 +62,7 @@ class Precision:
         if stencil := team.broadcast(matrix if isinstance(matrix, Stencil) else None):
             nodes = orders.list_nodes()
             rows = stencil.among(nodes)
-            self._lay_out(orders, rows, nodes, np.arange(nodes.size, dtype=np.int32))
-            self.values = rows.data[self._sources.lower]
-            del self._sources
+            self.values = rows.data[self._lay_out(orders, rows, nodes, np.arange(nodes.size, dtype=np.int32))]
         else:
             self._receive_pattern(orders)
             self._inbox, self.values = np.empty(0 if team.is_root else self._length), np.empty(self._sources.lower.size)
@@ -72,17 +72,21 @@ class Precision:
     def of(cls, team: Team, matrix: Any, lattice: Any = None) -> "Precision":
         return cls(team, matrix, team.on_root(lambda: Structure(matrix, lattice, team.size)))
 
-    def _lay_out(self, orders: Orders, graph: Sparse, nodes: Nodes, order: Nodes) -> None:
-        part, order = analysed(orders, graph, nodes, order)
-        pattern, self._sources = lower_triangle(graph, order, part.owned)
+    def _lay_out(self, orders: Orders, graph: Sparse, nodes: Nodes, order: Nodes, known: Fronts | None = None) -> Index:
+        """Returns the places of this rank's entries in `graph`."""
+        part, order = analysed(orders, graph, nodes, order, known)
+        pattern, places = lower_triangle(graph, order, part.owned)
         self.layout = Layout(self.team, part, pattern)
+        return places
 
     def _receive_pattern(self, orders: Orders) -> None:
         """The root needs no parcel: it reads its values where they are."""
         team, nodes = self.team, orders.list_nodes()
         if team.size == 1:
-            self._length = self.structure.graph.nnz
-            return self._lay_out(orders, self.structure.graph, np.arange(self.size, dtype=np.int32), nodes)
+            graph, known = self.structure.graph, getattr(self.structure.dissection, "fronts", None)
+            own = self._lay_out(orders, graph, np.arange(self.size, dtype=np.int32), nodes, known)
+            self._length, self._sources = graph.nnz, Sources.of(graph, own)
+            return
 
         def parcel(rank: int, held: Nodes) -> Sparse:
             rows = self.structure.graph[held]
@@ -96,8 +100,8 @@ class Precision:
         if team.is_root:
             runs, self._length = runs_of(self.structure.graph, held), self.structure.graph.nnz
             places = ranges(runs[::2], runs[1::2]).astype(np.uint32)[places]
-        self._lay_out(orders, graph, held, inverse_permutation(ascending))
-        self._sources = Sources(places[self._sources.lower], places[self._sources.upper])
+        lower, upper = Sources.of(graph, self._lay_out(orders, graph, held, inverse_permutation(ascending)))
+        self._sources = Sources(places[lower], places[upper])
 
     def assign(self, matrix: Any) -> None:
         """Set each rank's `values` from a matrix whose nonzeros lie in the analysed pattern."""

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 from gmrfmpi.arrays import Floats, Floats2, Ints
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.eliminate import Numbers
-from gmrfmpi.solver.fronts import Tree, aligned_zeros, front_sizes, offsets, whole_blocks
+from gmrfmpi.solver.fronts import Tree, front_sizes, offsets, whole_blocks
 from gmrfmpi.solver.outline import Work
 from gmrfmpi.solver.panels import STRIP, copy_pivot_rows, factor_panel, update_strips
 from gmrfmpi.solver.simd import LANES
-from gmrfmpi.solver.substitute import forward_many
+from gmrfmpi.solver.substitute_many import BUNDLE, forward_many
 from gmrfmpi.solver.transfer import Held
 
 PANEL = 192  # pivots, about. Wider panels need fewer messages, but more arithmetic that every rank repeats
@@ -128,13 +128,13 @@ class SharedFront:
 
     def _swept_identity(self, k: int, L: Floats, rows: Ints, scratch: Floats) -> Floats2:
         """L₁₁⁻¹ above Y: what forward substitution through one panel makes of the identity."""
-        width, X = self._panels[k].width, aligned_zeros((self.rows[-1] + 1) * LANES).reshape(-1, LANES)
-        swept = np.empty((rows.size, whole_blocks(width)))
-        for column in range(0, width, LANES):
-            ones = rows[column : min(column + LANES, width)]
+        width, X = self._panels[k].width, np.zeros((self.rows[-1] + 1, BUNDLE))
+        swept = np.empty((rows.size, width + BUNDLE))
+        for column in range(0, width, BUNDLE):
+            ones = rows[column : min(column + BUNDLE, width)]
             X[rows], X[ones, np.arange(ones.size)] = 0.0, 1.0
             forward_many(self._tree, self.panel_at, L, X, scratch, k, k + 1)
-            swept[:, column : column + LANES] = X[rows]
+            swept[:, column : column + BUNDLE] = X[rows]
         return swept[:, :width]
 
     def _all_rows(self, mine: Floats2, start: int) -> Floats2:

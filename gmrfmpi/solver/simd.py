@@ -22,6 +22,7 @@ TILE = LANES * LANES
 _INT = ir.IntType(32)
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _LANE_NUMBERS = ir.VectorType(_INT, LANES)
+_HALVES = ir.VectorType(_INT, 2 * LANES)
 _MASK = ir.VectorType(ir.IntType(1), LANES)
 
 Pointer = Any  # inside a kernel: an address, which `at` makes from an array
@@ -53,8 +54,9 @@ class Value:
 
 
 class Integer(Value):
-    def __mul__(self, factor: int) -> "Integer":
-        return Integer(self.builder, self.builder.mul(self.raw, self.raw.type(factor)))
+    def __mul__(self, factor: "int | Integer") -> "Integer":
+        raw = factor.raw if isinstance(factor, Integer) else self.raw.type(factor)
+        return Integer(self.builder, self.builder.mul(self.raw, raw))
 
     def when(self, comparison: str, bound: int) -> Any:
         """A `with` block whose instructions run only if the comparison holds."""
@@ -107,6 +109,9 @@ class Vector(Value):
         return Vector(builder, builder.select(mask, self.raw, self.like(other).raw))
 
 
+Tiles = list[list[Vector]]  # a tile is a list of `LANES` vectors
+
+
 class Memory(Value):
     """An address. Offsets count elements; `memory[offset]` is the vector that starts there."""
 
@@ -134,20 +139,35 @@ class Memory(Value):
     def put(self, value: Vector, lane: int) -> None:
         self.builder.store(self.builder.extract_element(value.raw, _INT(lane)), self.raw)
 
-    def pick(self, indices: "Memory", lane: int, stride: int = 1) -> "Memory":
+    def pick(self, indices: "Memory", lane: int, stride: int | Integer = 1) -> "Memory":
         """The address `stride × indices[lane]` elements on, for unsigned 32-bit indices."""
         index = self.builder.zext(self.builder.load((indices + lane).raw), ir.IntType(64))
         return self + Integer(self.builder, index) * stride
 
     def expand(self, bits: Integer) -> Vector:
         """Consecutive elements in the lanes whose bits are set, and zero in the others."""
-        mask = self.builder.bitcast(self.builder.trunc(bits.raw, ir.IntType(LANES)), _MASK)
+        builder = self.builder
+        if LANES == 4 and "+avx2" in CPU_FEATURES:  # where LLVM would branch for each lane
+            table = builder.module.globals.get("expansions") or cgutils.global_constant(
+                builder, "expansions", ir.ArrayType(_HALVES, 16)([_expansion(each) for each in range(16)])
+            )
+            picks = builder.load(builder.gep(table, [_INT(0), bits.raw]))
+            moved = self.call("llvm.x86.avx2.permd", _HALVES, builder.bitcast(self[0].raw, _HALVES), picks)
+            kept = builder.select(builder.icmp_signed("<", picks, _HALVES(None)), _HALVES(None), moved)
+            return Vector(builder, builder.bitcast(kept, _VECTOR))
+        mask = builder.bitcast(builder.trunc(bits.raw, ir.IntType(LANES)), _MASK)
         name = f"llvm.masked.expandload.v{LANES}f64"
-        return Vector(self.builder, self.call(name, _VECTOR, self.raw, mask, _VECTOR(None)))
+        return Vector(builder, self.call(name, _VECTOR, self.raw, mask, _VECTOR(None)))
 
     def prefetch(self) -> None:
         address = self.builder.bitcast(self.raw, cgutils.voidptr_t)
         self.call("llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+
+
+def _expansion(bits: int) -> ir.Constant:
+    """Where each half of each lane comes from in `expand`, or −1."""
+    sources = [(bits % (1 << lane)).bit_count() if bits >> lane & 1 else -1 for lane in range(LANES)]
+    return _HALVES([_INT(max(2 * source + half, -1)) for source in sources for half in range(2)])
 
 
 def _wrap(context: Any, builder: ir.IRBuilder, kind: types.Type, raw: ir.Value) -> Any:

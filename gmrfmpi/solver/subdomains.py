@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmrfmpi.arrays import Flags, Ints, Nodes, Sparse
-from gmrfmpi.solver.analysis import analyse
+from gmrfmpi.solver.analysis import Fronts, find_fronts, list_rows
 from gmrfmpi.solver.balance import Groups
 from gmrfmpi.solver.fronts import Tree, offsets, ranges, whole_blocks
 from gmrfmpi.solver.outline import Dissection, Outline
@@ -68,14 +68,17 @@ def orders_for(dissection: Dissection, groups: Groups, rank: int) -> Orders:
     return Orders(rank, lister, [*separators_of(dissection.outline, groups, shared).values()])
 
 
-def analysed(orders: Orders, graph: Sparse, nodes: Nodes, order: Nodes) -> tuple[Part, Nodes]:
+def analysed(
+    orders: Orders, graph: Sparse, nodes: Nodes, order: Nodes, known: Fronts | None = None
+) -> tuple[Part, Nodes]:
     """The part, and each of its nodes' rows in `graph`.
 
     `graph` is the symmetric pattern among `nodes`, and nodes[order] is the list that the orders gave.
     """
     widths = np.array([each.width for each in orders.separators], np.int64)
     interior = nodes.size - int(widths.sum())
-    order, tree = analyse(graph, order, interior)
+    fronts = known or find_fronts(graph, order, interior)
+    order, tree = fronts.order, list_rows(graph, fronts)
     led = np.array([each.first == orders.rank for each in orders.separators], bool)
     owned = np.concatenate([np.ones(interior, bool), np.repeat(led, widths)])
     tree, addressees = _with_mailboxes(tree, interior + offsets(widths))

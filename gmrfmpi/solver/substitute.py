@@ -1,26 +1,24 @@
-"""Forward and back substitution through a run of fronts, for one vector or for `LANES` at once."""
+"""Forward and back substitution through a run of fronts, for one vector."""
 
-from gmrfmpi.arrays import Floats, Floats2, Ints
-from gmrfmpi.compiled import inner, kernel
+from gmrfmpi.arrays import Floats, Ints
+from gmrfmpi.compiled import kernel
 from gmrfmpi.solver.fronts import Tree, blocks_of
 from gmrfmpi.solver.simd import (
     LANES,
     TILE,
     Integer,
     Memory,
-    Pointer,
     Vector,
     at,
     clear,
     gather,
     scatter,
     store,
-    tile,
     unrolled,
     vector,
 )
 
-AHEAD = 256  # entries of L fetched ahead of their use
+AHEAD = 1024  # entries of L fetched ahead of their use
 
 
 @unrolled(vector)
@@ -94,86 +92,3 @@ def backward(tree: Tree, panel_at: Ints, L: Floats, x: Floats, sums: Floats, sta
             for j in range(min(row, width) - 1, -1, -1):
                 column = at(column, -LANES)
                 _add_product(at(sums, j * LANES), column, known)
-
-
-@unrolled(tile)
-def gather_tile(X: Memory, rows: Memory) -> list[Vector]:
-    return [X.pick(rows, lane, LANES)[0] for lane in range(LANES)]
-
-
-@unrolled()
-def _scatter_tile(X: Memory, rows: Memory, values: list[Vector]) -> None:
-    for lane in reversed(range(LANES)):
-        X.pick(rows, lane, LANES)[0] = values[lane]
-
-
-@unrolled(tile)
-def _set_aside(values: list[Vector], scratch: Memory, count: Integer) -> list[Vector]:
-    """Copy the rows to `scratch`, and return them with the first `count` zeroed."""
-    kept = scratch.zero().until(count, 1.0)
-    for lane in range(LANES):
-        scratch[lane * LANES] = values[lane]
-    return [values[lane] * kept.spread(lane) for lane in range(LANES)]
-
-
-@unrolled(tile)
-def _subtract_outer(values: list[Vector], column: Memory, X: Memory) -> list[Vector]:
-    (column + AHEAD).prefetch()
-    return [values[lane] - X[0] * column.spread(lane) for lane in range(LANES)]
-
-
-@kernel
-def forward_many(tree: Tree, panel_at: Ints, L: Floats, X: Floats2, scratch: Floats, start: int, stop: int) -> None:
-    """X ← L⁻¹X, for X of `LANES` columns."""
-    for s in range(start, stop):
-        width, column, solved = tree.width[s], at(L, panel_at[s]), at(X, tree.first[s] * LANES)
-        for block in range(blocks_of(tree.height[s])):
-            row = block * LANES
-            rows = at(tree.rows, tree.row_at[s] + row)
-            total = gather_tile(X, rows)
-            for j in range(min(row, width)):
-                total, column = _subtract_outer(total, column, at(solved, j * LANES)), at(column, LANES)
-            if row < width:
-                total = _set_aside(total, scratch, width - row)
-                for j in range(min(width - row, LANES)):
-                    total, column = _subtract_outer(total, column, at(scratch, j * LANES)), at(column, LANES)
-            _scatter_tile(X, rows, total)
-
-
-@unrolled()
-def _subtract_combination(X: Memory, column: Memory, values: list[Vector], keep: Integer) -> None:
-    (column + -AHEAD).prefetch()
-    halves = [X[0].until(keep, 0.0), X.zero()]
-    for lane in range(LANES):
-        halves[lane % 2] -= values[lane] * column.spread(lane)
-    X[0] = halves[0] + halves[1]
-
-
-@inner
-def push_back(X: Pointer, columns: Pointer, count: int, values: Pointer) -> None:
-    """X[:count] −= (`count` columns of one block of L)ᵀ values."""
-    for j in range(count - 1, -1, -1):
-        _subtract_combination(at(X, j * LANES), at(columns, j * LANES), values, LANES)
-
-
-@inner
-def solve_back(X: Pointer, inverse: Pointer, count: int, values: Pointer) -> None:
-    """X[:count] = the first rows of M⁻ᵀ values, for a diagonal tile M with `count` pivots."""
-    for j in range(count):
-        _subtract_combination(at(X, j * LANES), at(inverse, j * LANES), values, 0)
-
-
-@kernel
-def backward_many(tree: Tree, panel_at: Ints, L: Floats, X: Floats2, scratch: Floats, start: int, stop: int) -> None:
-    """X ← L⁻ᵀX, for X of `LANES` columns."""
-    for s in range(stop - 1, start - 1, -1):
-        width, columns, pivots = tree.width[s], at(L, panel_at[s + 1]), at(X, tree.first[s] * LANES)
-        for block in range(blocks_of(tree.height[s]) - 1, -1, -1):
-            row = block * LANES
-            rows = at(tree.rows, tree.row_at[s] + row)
-            columns = at(columns, -min(width, row + LANES) * LANES)
-            if row < width:
-                solve_back(
-                    at(pivots, row * LANES), at(columns, row * LANES), min(width - row, LANES), gather_tile(X, rows)
-                )
-            push_back(pivots, columns, min(row, width), gather_tile(X, rows))

@@ -48,6 +48,20 @@ def random_patterns(comm, count, threads=1):
         agrees_with_dense_algebra(random_precision(rng, n, int(rng.integers(0, 4 * n))), None, comm, threads)
 
 
+@pytest.mark.parametrize("count", [0, 1, 2, 3, 8, 32, 40, 43])
+@pytest.mark.parametrize("stored", [np.asarray, np.asfortranarray, lambda B: B[::-1, ::-1], lambda B: B.astype("f4")])
+def test_any_number_of_columns_however_stored(count, stored):
+    Q = random_precision(rng := np.random.default_rng(1), 90, 200)
+    B = stored(rng.standard_normal((90, count)))
+    before = B.copy()
+    np.testing.assert_allclose(Q @ gm.cholesky(Q).solve(B), B, atol=1e-9)
+    np.testing.assert_array_equal(B, before)
+
+
+def test_a_lone_node_is_not_merged_with_a_root_that_borders_a_separator():
+    random_patterns(None, 40, threads=3)
+
+
 def test_random_patterns():
     random_patterns(None, 100)
 
