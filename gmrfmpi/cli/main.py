@@ -1,6 +1,7 @@
 """gmrf-sample. NumPy loads only after the thread counts are set, so the heavy imports are inside functions."""
 
 import argparse
+import gc
 import os
 import sys
 import traceback
@@ -13,6 +14,15 @@ from gmrfmpi.parallel.launch import join_world, launched_rank, limit_threads
 from gmrfmpi.run.signals import Signals
 
 DONE, FAILED, BAD_INPUT, UNTRUSTED, STOPPED, INTERRUPTED = 0, 1, 2, 3, 75, 130
+
+
+def command() -> int:
+    """A process of its own. Searching the libraries' objects for cycles, as they load and at exit, would slow it."""
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

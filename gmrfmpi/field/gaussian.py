@@ -12,12 +12,22 @@ import numpy as np
 import scipy.sparse as sp
 
 from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
+from gmrfmpi.compiled import bound
 from gmrfmpi.field.conditions import LocalConditions
-from gmrfmpi.field.low_rank import add_dots, add_grams, condition, quadratic_form, subtract_combination, subtract_forms
-from gmrfmpi.solver.factor import Factor, Vectors
+from gmrfmpi.field.low_rank import (
+    condition,
+    find_dots,
+    find_grams,
+    pin,
+    quadratic_form,
+    subtract_combination,
+    subtract_forms,
+)
+from gmrfmpi.solver.factor import Factor
 from gmrfmpi.solver.fronts import ranges
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.products import Rows
+from gmrfmpi.solver.vectors import Vectors
 
 IMPROPER = 1e-12  # a direction that keeps less than this share of its pin's precision is flat
 
@@ -56,12 +66,19 @@ class Gaussian:
         entries = sp.coo_array(conditions.rows)
         self._entries = (entries.row % max(self._colours, 1) * np.int64(layout.size) + entries.col, entries.data)
         held = np.diff(layout.maps.column_at)[conditions.pin_nodes] > 0
-        self._pin_slots = layout.maps.column_at[conditions.pin_nodes[held]]
-        self._own_pins, self._held_pins = (layout.owned[conditions.pin_nodes[held]], conditions.pin_conditions[held])
-        self._variances, self._pins = (conditions.variances.copy(), np.flatnonzero(np.isnan(conditions.variances)))
-        self._basis, self._work = np.zeros((self._colours, layout.size)), np.empty((3, self._colours))
+        slots, own = layout.maps.column_at[conditions.pin_nodes[held]], layout.owned[conditions.pin_nodes[held]]
+        self._basis, self._dots = np.zeros((self._colours, layout.size)), np.empty((clusters, self._colours))
         self._K, self._Kt, self._inverse, self._exact_inverse = np.empty((4, clusters, self._colours, self._colours))
+        self._sums = np.empty(self._K.size + self._dots.size + 1)  # BᵀB, each pin's κ, and the log determinant
+        grams, kappa = self._sums[: self._K.size].reshape(self._K.shape), self._sums[self._K.size : -1]
         self.logdet = math.nan
+        if self._colours:
+            pins = slots, own, conditions.pin_conditions[held].astype(np.int64), np.empty(slots.size), kappa
+            self._pin, self._find_grams = bound(pin, *pins), bound(find_grams, self._basis, conditions.segments, grams)
+            self._find_dots = bound(find_dots, self._basis, conditions.segments, self._dots)
+            self._subtract = bound(subtract_combination, self._basis, conditions.segments)
+            found = self._K, self._Kt, self._inverse, self._exact_inverse, np.empty((3, self._colours))
+            self._condition = bound(condition, grams, conditions.variances.copy(), kappa, IMPROPER, *found)
 
     def update(self, values: Floats) -> bool:
         """Factor a precision; False if it is not positive definite given the conditions.
@@ -73,29 +90,19 @@ class Gaussian:
             self.factor.refactor(values)
             self.logdet = self.team.total(self.factor.own_logdet())
             return math.isfinite(self.logdet)
-        sums = np.zeros(self._K.size + self._variances.size + 1)
-        kappa = sums[self._K.size : -1]
-        diagonal = values[self._pin_slots]  # a pin doubles its diagonal entry
-        kappa[self._held_pins] = added = np.where(diagonal == 0, self._own_pins, diagonal)
-        values[self._pin_slots] = diagonal + added
+        self._pin(values, True)
         self.factor.refactor(values)
-        values[self._pin_slots] = diagonal
-        sums[-1] = self.factor.own_logdet()
+        self._pin(values, False)
+        self._sums[-1] = self.factor.own_logdet()
         self._basis.fill(0.0)
         self._basis.put(*self._entries)
         self.factor.forward(self._basis)
-        add_grams(self._basis, self._conditions.segments, sums[: self._K.size].reshape(self._K.shape))
-        sums = self.team.sum(sums)
-        self.logdet = float(sums[-1])
-        if math.isfinite(self.logdet):
-            kappa = sums[self._K.size + self._pins]
-            self._variances.put(self._pins, -1 / kappa)
-            grams = sums[: self._K.size].reshape(self._K.shape)
-            self.logdet += condition(
-                grams, self._variances, IMPROPER, self._K, self._Kt, self._inverse, self._exact_inverse, self._work
-            )
-            self.logdet += np.log(kappa).sum() + (self._couple_border() if self._conditions.border_size else 0.0)
-        self.logdet = self.team.broadcast(self.logdet)
+        self._find_grams()
+        self.team.add_up(self._sums)
+        logdet = float(self._sums[-1])
+        if math.isfinite(logdet):
+            logdet += self._condition() + (self._couple_border() if self._conditions.border_size else 0.0)
+        self.logdet = self.team.broadcast(logdet)
         return math.isfinite(self.logdet)
 
     def _border_units(self) -> Floats2:
@@ -107,7 +114,7 @@ class Gaussian:
         """Find Bᵦ, which the colours hold only summed over clusters; return the log determinant that it adds."""
         size = self._conditions.border_size
         self._coupling = self.team.sum(self._conditions.rows @ self.factor.backward(self._border_units()).T)
-        self._pull = (self._inverse @ self._coupling.reshape(*self._variances.shape, size)).reshape(-1, size)
+        self._pull = (self._inverse @ self._coupling.reshape(*self._dots.shape, size)).reshape(-1, size)
         precision = np.eye(size) + self._coupling.T @ self._pull
         if not np.isfinite(precision).all():
             return math.nan
@@ -119,20 +126,17 @@ class Gaussian:
 
     def _transform(self, v: Floats, transposed: bool) -> None:
         """v ← Tv, or Tᵀv."""
-        conditions, count = self._conditions, self._variances.size
-        sums = np.zeros(count + conditions.border_size)
-        add_dots(self._basis, conditions.segments, v, sums[:count].reshape(self._variances.shape))
+        conditions, dots = self._conditions, self._dots
+        self._find_dots(v)
+        self.team.add_up(dots)
+        self._subtract(self._Kt if transposed else self._K, dots, v)
         if conditions.border_size:
-            sums[count + conditions.border_places] = v[conditions.border_nodes]
-        sums = self.team.sum(sums)
-        dots = sums[:count].reshape(self._variances.shape)
-        subtract_combination(self._basis, conditions.segments, self._Kt if transposed else self._K, dots, v)
-        if conditions.border_size:
-            border = self._border_root @ (sums[count:] - (sums[:count] @ self._pull if transposed else 0.0))
+            border = np.zeros(conditions.border_size)
+            border[conditions.border_places] = v[conditions.border_nodes]
+            border = self._border_root @ (self.team.sum(border) - (dots.ravel() @ self._pull if transposed else 0.0))
             v[conditions.border_nodes] = border[conditions.border_places]
             if not transposed:
-                shift = (self._coupling @ border).reshape(dots.shape)
-                subtract_combination(self._basis, conditions.segments, self._inverse, shift, v)
+                self._subtract(self._inverse, (self._coupling @ border).reshape(dots.shape), v)
 
     def whiten(self, b: Floats) -> Floats:
         """TᵀL⁻¹b in place: summed to whitened."""
@@ -151,10 +155,10 @@ class Gaussian:
     def own_squares(self, v: Floats) -> float:
         """This rank's part of xᵀQx for x = L⁻ᵀTv: the square of v, less its part along the exact constraints."""
         if not self._colours:
-            return float(v @ v)
-        dots = np.zeros(self._variances.shape)
-        add_dots(self._basis, self._conditions.segments, v, dots)
-        return float(v @ v) - quadratic_form(self._exact_inverse, self.team.sum(dots)) * self.team.is_root
+            return float(v.dot(v))
+        self._find_dots(v)
+        self.team.add_up(self._dots)
+        return float(v.dot(v)) - quadratic_form(self._exact_inverse, self._dots) * self.team.is_root
 
     def low_rank(self) -> "LowRank":
         V, border = self._basis, self._border_units()

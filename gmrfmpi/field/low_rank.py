@@ -4,21 +4,35 @@ import math
 
 import numpy as np
 
-from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
+from gmrfmpi.arrays import Flags, Floats, Floats2, Floats3, Ints
 from gmrfmpi.compiled import inner, kernel
 
 
 @kernel
-def add_dots(basis: Floats2, segments: Ints, v: Floats, dots: Floats2) -> None:
-    """dots[cluster] += Bᵀv."""
+def pin(slots: Ints, own: Flags, conditions: Ints, saved: Floats, kappa: Floats, values: Floats, add: bool) -> None:
+    """Double the pins' diagonal entries and note what that adds; or put them back."""
+    if add:
+        kappa[:] = 0.0
+    for k in range(slots.size):
+        if add:
+            saved[k] = values[slots[k]]
+            kappa[conditions[k]] = saved[k] if saved[k] else own[k]
+        values[slots[k]] = saved[k] + kappa[conditions[k]] * add
+
+
+@kernel
+def find_dots(basis: Floats2, segments: Ints, dots: Floats2, v: Floats) -> None:
+    """dots[cluster] = Bᵀv."""
+    dots[:] = 0.0
     for s in range(0, segments.size, 3):
         for k in range(basis.shape[0]):
             dots[segments[s + 2], k] += _dot(basis[k], v, segments[s], segments[s + 1])
 
 
 @kernel
-def add_grams(basis: Floats2, segments: Ints, grams: Floats3) -> None:
-    """grams[cluster] += BᵀB."""
+def find_grams(basis: Floats2, segments: Ints, grams: Floats3) -> None:
+    """grams[cluster] = BᵀB."""
+    grams[:] = 0.0
     for s in range(0, segments.size, 3):
         gram = grams[segments[s + 2]]
         for k in range(basis.shape[0]):
@@ -66,6 +80,7 @@ def _dot(a: Floats, b: Floats, start: int, stop: int) -> float:
 def condition(
     grams: Floats3,
     variances: Floats2,
+    kappa: Floats,
     floor: float,
     K: Floats3,
     Kt: Floats3,
@@ -73,7 +88,8 @@ def condition(
     exact_inverse: Floats3,
     work: Floats2,
 ) -> float:
-    """With M = BᵀB + N, find M⁻¹, and K such that T = I − BKBᵀ has TTᵀ = I − BM⁻¹Bᵀ. Return log|det M|.
+    """With M = BᵀB + N, find M⁻¹, and K such that T = I − BKBᵀ has TTᵀ = I − BM⁻¹Bᵀ. Return log|det M|,
+    plus each pin's log κ.
 
     The conditions are taken one by one, by Potter's square-root update T ← T(I − γφφᵀ) with φ = Tᵀb. The
     result is NaN if removing a pin leaves less than `floor` of the precision along φ. `exact_inverse` is M⁻¹ for
@@ -91,6 +107,9 @@ def condition(
             for i in range(k + 1):  # Tφ = By
                 y[i] = z[i] - _dot(K[c, i], pulled, 0, k)
             noise = variances[c, k]
+            if math.isnan(noise):
+                noise = -1 / kappa[c * gram.shape[0] + k]
+                logdet -= math.log(-noise)
             alpha = _dot(z, pulled, 0, k + 1) + noise
             if not (alpha > 0 if noise >= 0 else alpha / noise > floor):
                 return math.nan

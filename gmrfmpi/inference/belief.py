@@ -27,7 +27,7 @@ class Belief(NamedTuple):
         sites, A = fit.sites, fit.model.A
         covariance = earlier.covariance if earlier else Covariance(fit.gaussian)
         shift = A.times(delta := fit.gaussian.unwhiten(fit.centre.copy()))
-        variance = np.maximum(earlier.variance if earlier else covariance.of(A), 1e-300)
+        variance = np.maximum(earlier.variance if earlier else covariance.of(fit.model.reading.observed), 1e-300)
         slope = fit.scale * (sites.slope - sites.weight * shift)
         return cls(fit, covariance, sites.x0 + delta, sites.eta0 + shift, variance, slope, fit.scale * sites.weight)
 

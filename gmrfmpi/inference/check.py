@@ -10,6 +10,7 @@ from gmrfmpi.inference.mcmc.warmup import start_chain, warm_up
 from gmrfmpi.inference.pool import Pool
 from gmrfmpi.inference.search import Mode
 from gmrfmpi.model.local import LocalModel
+from gmrfmpi.solver.products import Product
 
 CHAINS, WARMUP = 2, 150
 LENGTHS = (200, 400, 800, 1600, 3200)  # of each chain, when it is looked at
@@ -21,7 +22,8 @@ def exact_draws(model: LocalModel, mode: Mode, pool: Pool, seed: int, effects: I
     `effects` has each fixed effect's place among this rank's levels, or −1.
     """
     sampler, chains, here = Sampler(model, seed), {}, effects >= 0
-    draws, reader = np.zeros((CHAINS, LENGTHS[-1], effects.size + mode.u.size)), model.reader.take(effects[here])
+    draws = np.zeros((CHAINS, LENGTHS[-1], effects.size + mode.u.size))
+    reader = Product.of(model.reading.rows.matrix(model.layout.size)[effects[here]])
     for length in LENGTHS:
         for number in pool.rounds(CHAINS):
             if number not in chains:

@@ -38,7 +38,7 @@ class Marginals(NamedTuple):
 
 def _gaussian(belief: Belief, tracked: Ints) -> Marginals:
     model = belief.fit.model
-    variance = belief.covariance.of(model.reader) + model.leftover
+    variance = belief.covariance.of(model.reading.rows) + model.leftover
     return Marginals(belief, model.reader.times(belief.x), variance, np.zeros(tracked.size))
 
 

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmrfmpi.arrays import Floats
+from gmrfmpi.compiled import kernel
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.model.local import Hyperparameters, LocalModel
 
@@ -70,7 +71,7 @@ class Sites(NamedTuple):
         )._summed(model)
 
     def _summed(self, model: LocalModel) -> "Sites":
-        return self._replace(pull=model.At.times(self.slope), gram=model.gram(self.weight))
+        return self._replace(pull=model.A.transposed_times(self.slope), gram=model.gram(self.weight))
 
 
 def derivatives(model: LocalModel, theta: Hyperparameters, eta: Floats, stiff: bool = False) -> tuple[Floats, Floats]:
@@ -109,7 +110,7 @@ def approximate(model: LocalModel, theta: Hyperparameters, rule: Sites, gaussian
 
 def recentred(fit: Approximation, x0: Floats, slope: Floats) -> Approximation:
     """With another anchor and other slopes, which need no new factor. They include the site scale."""
-    model, pull = fit.model, fit.model.At.times(slope)
+    model, pull = fit.model, fit.model.A.transposed_times(slope)
     sites = fit.sites._replace(x0=x0, eta0=model.predictor(x0), slope=slope / fit.scale, pull=pull / fit.scale)
     return fit._replace(sites=sites, centre=fit.gaussian.whiten(model.pull - model.layout.times(fit.prior, x0) + pull))
 
@@ -120,24 +121,45 @@ def own_log_z(fit: Approximation, x: Floats, shift: Floats, own_squares: float) 
     `own_squares` is its part of x's squared distance from the Gaussian's mean, in the Gaussian's metric. With
     x a draw or the mode, every term is of modest size. At the anchor they would cancel badly for a tiny sd.
     """
-    prior = float((fit.model.pull - fit.model.layout.times(fit.prior, x) / 2) @ x)
+    prior = float(fit.model.pull.dot(x)) - fit.model.layout.form(fit.prior, x) / 2
     return prior + own_log_sites(fit, shift) + own_squares / 2 + fit.log_scale * fit.model.team.is_root
 
 
 def own_log_sites(fit: Approximation, shift: Floats) -> float:
-    return fit.scale * float(shift @ fit.sites.slope - (shift * fit.sites.weight) @ shift / 2)
+    return fit.scale * _log_sites(fit.sites.slope, fit.sites.weight, shift)
 
 
 def own_log_weight(fit: Approximation, shift: Floats) -> float:
     """This rank's part of log w, the true likelihood over the sites, at η = η₀ + shift."""
-    true = fit.model.family.log_kernel(fit.sites.eta0 + shift, fit.model.rows, fit.theta.family).sum()
-    return true - own_log_sites(fit, shift)
+    true = fit.model.family.log_kernel(fit.sites.eta0 + shift, fit.model.rows, fit.theta.family)
+    return _total(true) - own_log_sites(fit, shift)
 
 
 def weight_gradient(fit: Approximation, shift: Floats) -> Floats:
-    """The gradient of log w in η."""
+    """The gradient of log w in η, which takes the place of `shift`."""
     sites = fit.sites
     gradient = fit.model.family.gradient(sites.eta0 + shift, fit.model.rows, fit.theta.family)
-    gap = sites.weight * shift
-    gap -= sites.slope
-    return np.add(gradient, gap if fit.scale == 1 else fit.scale * gap, out=gap)
+    _less_sites(gradient, sites.slope, sites.weight, fit.scale, shift)
+    return shift
+
+
+@kernel
+def _total(values: Floats) -> float:
+    total = 0.0
+    for i in range(values.size):
+        total += values[i]
+    return total
+
+
+@kernel
+def _log_sites(slope: Floats, weight: Floats, shift: Floats) -> float:
+    total = 0.0
+    for i in range(shift.size):
+        total += shift[i] * (slope[i] - weight[i] * shift[i] / 2)
+    return total
+
+
+@kernel
+def _less_sites(gradient: Floats, slope: Floats, weight: Floats, scale: float, shift: Floats) -> None:
+    for i in range(shift.size):
+        shift[i] = gradient[i] - scale * (slope[i] - weight[i] * shift[i])

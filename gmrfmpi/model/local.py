@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 import scipy.sparse as sp
 
-from gmrfmpi.arrays import Floats, Floats2, Sparse
+from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.field.gaussian import Gaussian
 from gmrfmpi.model.assembly import free_parameters
 from gmrfmpi.model.blocks import Varying
@@ -17,6 +17,7 @@ from gmrfmpi.model.families.base import Family
 from gmrfmpi.model.families.blurred import Blurred
 from gmrfmpi.model.moving import Moving
 from gmrfmpi.model.parameters import Parameter
+from gmrfmpi.model.reading import Reading
 from gmrfmpi.parallel.team import Team
 from gmrfmpi.solver.layout import Layout
 from gmrfmpi.solver.matrices import pattern_of, slots_in
@@ -48,7 +49,8 @@ class LocalModel:
         self.observed = share.level_numbers.size + np.flatnonzero(share.rows.size > 0)  # in the reader
         self.rows, self.rows_move = share.rows.take(share.rows.size > 0), share.rows_move
         self.leftover: Floats | float = 0.0  # the variance of each of the reader's rows that the nodes leave
-        self._read(reader := sp.vstack([share.readout, share.A], format="csr"))
+        reader = sp.vstack([share.readout, share.A], format="csr")
+        self._read(Reading.of(reader, self.observed))
         pattern = sp.tril(pattern_of(reader).T @ pattern_of(reader)) + sp.diags_array(share.part.owned, dtype=bool)
         pattern = sp.csc_array(sum(map(pattern_of, share.pieces), pattern)).sorted_indices()
         self.layout, self._conditions = Layout(team, share.part, pattern), share.conditions
@@ -72,16 +74,18 @@ class LocalModel:
                 np.where(nodes < starts[k + 1], nodes - starts[k], -1),
                 share.pieces[firsts[k]],
                 pattern,
-                self.reader,
+                self.reading.rows,
             )
             for k, law in enumerate(share.laws)
             if isinstance(law, Varying)
         ]
-        self._base, self._last = self, dict[str, Any]()
+        self._last = dict[str, Any]()
+        self._at_rest: Any = (
+            (self.family, self.reading.rows.values, self.reading.numbered(self.observed)) if self.rows_move else ()
+        )
 
-    def _read(self, reader: Sparse) -> None:
-        self.reader, A = Rows.of(reader), reader[self.observed]
-        self.A, self.At = Rows.of(A), Rows.of(A.T)
+    def _read(self, reading: Reading) -> None:
+        self.reading, self.reader, self.A = reading, reading.reader, reading.A
 
     def _remembered(self, kind: str, key: object, work: Callable[[], T]) -> T:
         if self._last.get(kind, (None,))[0] != key:
@@ -92,25 +96,23 @@ class LocalModel:
         """Collective."""
 
         def moved() -> LocalModel:
-            view, base = copy(self._base), self._base
-            values, view.leftover = base.reader.values.copy(), (leftover := np.zeros(base.reader.starts.size - 1))
+            view, (family, coded, numbered) = copy(self), self._at_rest
+            values, view.leftover = coded.copy(), (leftover := np.zeros(self.reader.shape[0]))
             for each in self._moving:
                 each.fill(theta.by_owner[each.owner], values, leftover)
-            view._read(base.reader._replace(values=values).matrix(self.layout.size))
+            view._read(numbered.filled(values))
             largest = max(self.team.everyone(leftover[self.observed].max(initial=0.0)))
-            view.family = cast(Family, Blurred(base.family, leftover[self.observed], largest))
+            view.family = cast(Family, Blurred(family, leftover[self.observed], largest))
             return view
 
-        return (
-            self._remembered("rows", [theta.by_owner[each.owner] for each in self._moving], moved)
-            if self.rows_move
-            else self
-        )
+        if not self.rows_move:
+            return self
+        return self._remembered("rows", [theta.by_owner[each.owner] for each in self._moving], moved)
 
     def fixed_at(self, u: Floats) -> "LocalModel":
         """With no free hyperparameters."""
         fixed = copy(self)
-        fixed._settings, fixed._places, fixed.free, fixed._base, fixed._last = self._drawn(u), [], {}, fixed, {}
+        fixed._settings, fixed._places, fixed.free, fixed._last = self._drawn(u), [], {}, {}
         return fixed
 
     def new_gaussian(self) -> Gaussian:
@@ -168,7 +170,8 @@ class LocalModel:
     def gram(self, weights: Floats) -> Floats:
         """This rank's values of AᵀWA."""
         layout, out = self.layout, np.empty(self.layout.entry_rows.size)
-        weighted_gram(self.A, self.At, weights, layout.maps.column_at, layout.entry_rows, np.zeros(layout.size), out)
+        A, At = self.reading.observed, self.reading.transposed
+        weighted_gram(A, At, weights, layout.maps.column_at, layout.entry_rows, np.zeros(layout.size), out)
         return out
 
 

@@ -94,7 +94,7 @@ class Parameter(NamedTuple):
 
     def log_prior(self, u: float) -> float:
         u, slope = self.warp.at(u) if self.warp else (u, 1.0)
-        return u if self.setting == Prior("flat") else math.log(slope) - u * u / 2
+        return u if getattr(self.setting, "kind", None) == "flat" else math.log(slope) - u * u / 2
 
     @np.errstate(all="ignore")  # the search starts far out in both tails
     def coordinate(self, value: float) -> float:

@@ -55,8 +55,8 @@ def _number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> 
     if (
         isinstance(value, bool)
         or not isinstance(value, numbers.Real)
-        or not low < value < high
-        or not -1e100 <= value <= 1e100
+        or not abs(value) <= 1e100  # before `float`, which overflows on a long enough integer
+        or not low < float(value) < high
     ):
         unbounded = {0: "a positive number", -math.inf: "a number"}.get(low, f"a number above {low:g}")
         bounds = f"a number between {low:g} and {high:g}" if high < math.inf else unbounded

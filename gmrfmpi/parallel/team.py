@@ -107,6 +107,11 @@ class Team:
             self.comm.Allreduce(mine, everyone)
         return total
 
+    def add_up(self, values: NDArray[np.float64]) -> None:
+        """As `sum`, in place."""
+        if self.size > 1:
+            values[...] = self.sum(values)
+
     def concatenate(self, mine: NDArray[np.float64], ends: Sequence[int], out: NDArray[np.float64]) -> None:
         """Put each rank r's vector in out[ends[r] : ends[r + 1]], on every rank."""
         from mpi4py import MPI

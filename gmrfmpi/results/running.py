@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from gmrfmpi.arrays import Floats, Floats2, Index2, Ints
+from gmrfmpi.arrays import Floats, Floats2, Index, Index2, Ints
 from gmrfmpi.compiled import kernel
 
 BINS, BINS_PER_UNIT = 64, 7.0
@@ -19,6 +19,13 @@ def _add_moments(draws: Floats2, centre: Floats, sums: Floats2) -> None:
             gap = draws[draw, i] - centre[i]
             sums[0, i] += gap
             sums[1, i] += gap * gap
+
+
+@kernel
+def add_positives(draws: Floats2, counts: Floats) -> None:
+    for draw in range(draws.shape[0]):
+        for i in range(counts.size):
+            counts[i] += 1.0 if draws[draw, i] > 0 else 0.0
 
 
 class Moments(NamedTuple):
@@ -42,12 +49,15 @@ class Moments(NamedTuple):
 
 
 @kernel
-def _tally(draws: Floats2, centre: Floats, scale: Floats, counts: Index2) -> None:
-    for i in range(counts.shape[0]):
-        for draw in range(draws.shape[0]):
+def _tally(draws: Floats2, centre: Floats, scale: Floats, bins: Index, counts: Index2) -> None:
+    """The bins are found first, by vectors, so that the counts' cache misses overlap."""
+    for draw in range(draws.shape[0]):
+        for i in range(bins.size):
             gap = draws[draw, i] - centre[i]
             place = gap / (scale[i] + SQUEEZE * abs(gap)) * BINS_PER_UNIT + BINS / 2
-            counts[i, int(min(place, BINS - 1)) if place > 0 else 0] += 1
+            bins[i] = np.int32(min(place if place > 0 else 0.0, BINS - 1.0))
+        for i in range(bins.size):
+            counts[i, bins[i]] += 1
 
 
 @kernel
@@ -70,7 +80,7 @@ class Histograms(NamedTuple):
         return cls(np.ascontiguousarray(centre), np.maximum(scale, 1e-300), np.zeros((centre.size, BINS), np.uint32))
 
     def add(self, draws: Floats2) -> None:
-        _tally(np.ascontiguousarray(draws), self.centre, self.scale, self.counts)
+        _tally(np.ascontiguousarray(draws), self.centre, self.scale, np.empty(self.centre.size, np.uint32), self.counts)
 
     def quantile(self, probability: float) -> Floats:
         """Within a bin the CDF is taken to be a normal one, which makes the bins' width matter little."""

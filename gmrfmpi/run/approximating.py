@@ -35,12 +35,7 @@ def approximate(
     orders, inference, effects = world.from_root(lambda: (assessor.orders, assessor.inference, assessor.effects))
     plan, stopwatch = orders.plan, Stopwatch(start, {})
     share = deal(world, world.on_root(lambda: assessor.dealer), plan.ranks_per_chain, plan.teams)
-    group, part = divmod(world.rank, plan.ranks_per_chain) if share else (plan.teams, world.size)
-    with (
-        closing(world.split(group)) as team,
-        closing(world.split(part)) as peers,
-        closing(world.split(not share)) as busy,
-    ):
+    with plan.split(world) as (team, peers), closing(world.split(not share)) as busy:
 
         def work(share: Share) -> tuple[Mixed | None, Outcome]:
             model, pool = LocalModel(team, share), Pool(busy, peers, lambda: watch.heed(busy))

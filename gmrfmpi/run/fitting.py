@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -129,7 +129,6 @@ def _sample(
     plan, keeping, seed, warmup, stop, resumed, seconds, _ = world.from_root(lambda: director.orders)
     share = deal(world, world.on_root(lambda: director.dealer), plan.ranks_per_chain, plan.teams)
     chains, stopwatch, done = plan.chains_of(world.rank), Stopwatch(start, seconds), 0
-    group, part = divmod(world.rank, plan.ranks_per_chain) if chains else (plan.teams, world.size)
 
     def run(work: Callable[..., Iterable[None]], *arguments: Any) -> None:
         steps = work(worker, *arguments) if worker else ()
@@ -139,7 +138,7 @@ def _sample(
         if worker and not worker.recorder.has_begun:
             worker.recorder.begin(peers)
 
-    with closing(world.split(group)) as team, closing(world.split(part)) as peers:
+    with plan.split(world) as (team, peers):
         worker = world.together(lambda: share and Worker(team, share, keeping, seed, chains, warmup), InputError)
         if resumed:
             restore(world, director, worker, plan, begin)

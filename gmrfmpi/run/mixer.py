@@ -103,7 +103,7 @@ class Mixer:
             if self._keeping.most_thinned:
                 sums["thinned"][batch[kept] // self._stride] = levels[kept]
             if self._keeping.pointwise:
-                shifts = (model.A.matrix(model.layout.size) @ gaps.T).T
+                shifts = map(model.A.times, gaps)
                 sums["log_kernels"][batch] = [model.family.log_kernel(*found.belief.at(each)) for each in shifts]
             if self._keeping.has_surface:
                 average = model.team.sum((gaps + found.belief.x) @ self._share.average)

@@ -12,7 +12,7 @@ from gmrfmpi.solver.balance import assign_ranks
 from gmrfmpi.solver.forecast import Forecast, Machine, Seconds
 from gmrfmpi.solver.outline import Outline
 from gmrfmpi.solver.precision import Structure
-from gmrfmpi.solver.simd import LANES
+from gmrfmpi.solver.substitute_many import BUNDLE
 
 HALF_SOLVES, SCALARS = 8, 14  # in a step with three leaps: solves, and numbers that ranks agree on
 NODE_CYCLES, ROW_CYCLES, ENTRY_CYCLES = 100.0, 150.0, 30.0  # of a step, outside the solver
@@ -61,7 +61,7 @@ def factor_size(outline: Outline) -> str:
 def of_field(structure: Structure, ranks: int, threads: int, draws: int, constraints: int) -> Outlook:
     outline, per_node = structure.dissection.outline, structure.entries / structure.size
     forecast = Forecast(outline, assign_ranks(outline, outline.work.cycles, ranks * threads), ranks * threads)
-    vectors = 2 * LANES if draws >= 4 else draws + 1
+    vectors = 2 * BUNDLE if draws >= 3 else draws + 1
     values = 4 * (per_node + 1) * (1 if structure.graph is None else 3)
     needs = forecast.bytes(1, per_node) + (8 * (vectors + 3 * constraints + 2) + values) * forecast.nodes
     needs[0] += FILES + 24 * structure.size * constraints + (0 if structure.graph is None else 24 * structure.entries)
@@ -80,8 +80,8 @@ def of_fit(dealer: Dealer, plan: Plan, ranks: int, thinned: int, traces: float) 
         forecast.bytes(factors, dealer.entries / model.starts[-1])
         + 8 * (36 + factors * dealer.conditions.colours + chains * (3 + thinned) + 2 * pieces) * nodes
         + 8 * (4 + chains) * entries
-        + 8 * (64 + 3 * chains) * rows
-        + 56 * row_entries
+        + 8 * (67 + 3 * chains) * rows
+        + 72 * row_entries
         + traces * chains / plan.chains * nodes / nodes.sum()
     )
     needs = np.zeros(ranks * plan.threads)

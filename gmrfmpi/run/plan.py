@@ -5,7 +5,10 @@ Each thread of a rank counts as a rank here.
 
 import math
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import NamedTuple
+
+from gmrfmpi.parallel.team import Team
 
 LEAST_CYCLES = 2e6  # of one step, for each rank of a chain: below this, messages cost more than they save
 THREAD_CYCLES = 1e7  # below this, threads spend their time waiting for the interpreter
@@ -22,6 +25,15 @@ class Plan(NamedTuple):
         """Empty for a rank that is left over."""
         team = rank // self.ranks_per_chain
         return range(team, self.chains if team < self.teams else 0, self.teams)
+
+    @contextmanager
+    def split(self, world: Team) -> Iterator[tuple[Team, Team]]:
+        """Collective. This rank's team, and its peers: the ranks that hold the same part in the other teams."""
+        team, part = divmod(world.rank, self.ranks_per_chain)
+        if team >= self.teams:  # those left over keep to themselves
+            team, part = self.teams, world.size
+        with closing(world.split(team)) as own, closing(world.split(part)) as peers:
+            yield own, peers
 
 
 def useful_threads(cycles: float, ranks: int, threads: int) -> int:

@@ -8,9 +8,11 @@ from gmrfmpi.arrays import Floats, Floats2, Ints
 from gmrfmpi.inference.mcmc.chain import Report
 from gmrfmpi.inference.mcmc.moves import Position
 from gmrfmpi.model.distribution import Share
+from gmrfmpi.model.families.elementary import exp
+from gmrfmpi.model.local import LocalModel
 from gmrfmpi.parallel.streams import Stream
 from gmrfmpi.parallel.team import Team
-from gmrfmpi.results.running import Histograms, Moments
+from gmrfmpi.results.running import Histograms, Moments, add_positives
 
 STATISTICS = (*Report._fields, "log_likelihood_total")
 
@@ -117,10 +119,9 @@ class Recorder:
         self.traces: list[Trace] = []
         self.thinned: dict[int, list[Floats]] = {}  # by chain
 
-    def _read(self, position: Position, chain: int, draw: int) -> Floats:
+    def _read(self, model: LocalModel, x: Floats, chain: int, draw: int) -> Floats:
         """Levels, then rows. These get a draw of any variance that the nodes leave."""
-        model = position.fit.model
-        values = model.reader.times(position.x)
+        values = model.reader.times(x)
         if model.rows_move:
             noise = Stream(self._seed, chain, 3).normals(draw, self.share.row_numbers.astype(np.int32))
             values += np.sqrt(model.leftover) * np.append(np.zeros(self._cut), noise)
@@ -128,7 +129,7 @@ class Recorder:
 
     def rehearse(self, position: Position) -> None:
         """Note a warm-up draw, to learn each quantity's location and spread."""
-        self.trial.add(self._read(position, 0, round(self.trials[0]))[None])
+        self.trial.add(self._read(position.fit.model, position.x, 0, round(self.trials[0]))[None])
         self.trials += 1
 
     def begin(self, peers: Team) -> None:
@@ -150,15 +151,16 @@ class Recorder:
 
     def add(self, chain: int, draw: int, position: Position, report: Report, last: bool) -> None:
         """`last` ends a run of consecutive draws."""
-        x, theta = position.x, position.fit.theta
-        values, model, eta = self._read(position, chain, draw), position.fit.model, position.fit.sites.eta0
+        x, theta, model, eta = position.x, position.fit.theta, position.fit.model, position.fit.sites.eta0
+        values = self._read(model, x, chain, draw)
         blurred = model.family.log_kernel(eta + position.shift, model.rows, theta.family) if model.rows_move else None
-        self._pending.append((values, float(self.share.average @ x), theta.family, [*theta.free, *report], blurred))
-        stride, kept = self.keeping.stride(draw + 1), self.thinned.setdefault(chain, [])
-        if stride > self.keeping.stride(max(draw, 1)):
-            del kept[1::2]
-        if self.keeping.most_thinned and draw % stride == 0:
-            kept.append(values[: self._cut].copy())
+        self._pending.append((values, self.share.average.dot(x), theta.family, [*theta.free, *report], blurred))
+        if self.keeping.most_thinned:
+            stride, kept = self.keeping.stride(draw + 1), self.thinned.setdefault(chain, [])
+            if stride > self.keeping.stride(max(draw, 1)):
+                del kept[1::2]
+            if draw % stride == 0:
+                kept.append(values[: self._cut].copy())
         if last or len(self._pending) == self.keeping.batch:
             self._summarise(chain, draw + 1 - len(self._pending))
 
@@ -207,14 +209,14 @@ class Recorder:
         average, total = self.team.sum(np.array([averages, log_density.sum(axis=1) + self._constant]))
 
         tally.levels.add(levels)
-        tally.positive[:] += (levels > 0).sum(axis=0)
+        add_positives(levels, tally.positive)
         if self.keeping.has_surface:
             tally.surface[:] += family.inverse_link(levels + average[:, None]).sum(axis=0)
         tally.eta.add(eta)
         tally.histograms.add(eta)
         tally.response[:] += family.inverse_link(whole).sum(axis=0)
         tally.log_density.add(log_density)
-        tally.density[:] += np.exp(log_density - tally.log_density.centre).sum(axis=0)
+        tally.density[:] += exp(log_density - tally.log_density.centre).sum(axis=0)
         rows = self._kept_rows, log_density[:, : self._kept_rows.size].copy()
         self.traces.append(
             Trace(chain, first, self._columns, levels[:, self._tracked], np.column_stack([scalars, total]), *rows)

@@ -62,3 +62,12 @@ def test_a_planted_bias_is_caught():
 def test_the_surrogate_follows_a_ridge():
     proposal = learnt(MODES[:1])
     assert stepped(proposal, count=1000)[2] > stepped(proposal._replace(surface=np.empty(0)), count=1000)[2] + 0.12
+
+
+def test_the_gains_of_proposals_show_a_centre_that_the_chain_has_not_reached():
+    rng, top = np.random.default_rng(1), np.array([0.12, -0.1])
+    starts, ends = rng.normal(0, 0.1, (2, 100, 2))
+    gains = (((starts - top) ** 2).sum(axis=1) - ((ends - top) ** 2).sum(axis=1)) / (2 * 0.09**2)
+    proposal = Proposal.fitted(np.zeros(2), 0.01 * np.eye(2), np.zeros((1, 2)))
+    found = proposal.recentred(starts, ends, np.append(gains[:-2] + rng.normal(0, 0.3, 98), [np.nan, -np.inf]))
+    np.testing.assert_allclose(found.centre, top, atol=0.01)

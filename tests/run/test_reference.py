@@ -9,67 +9,9 @@ import pytest
 import gmrfmpi as gm
 from gmrfmpi.model.families.poisson import Poisson
 from gmrfmpi.results.diagnostics import describe
+from tests.references import CASES, LOALOA, arguments
 from tests.support import on_ranks, slow
 
-PC = {"pc": {"above": 1, "probability": 0.01}}
-WIDE = {"intercept": {"normal": [0, 10]}, "slopes": {"normal": [0, 1]}}
-VAGUE = {"intercept": {"normal": [0, 1000]}, "slopes": {"normal": [0, 1000**0.5]}}
-BYM2 = {"model": "bym2", "sd": PC, "mix": {"beta": [0.5, 0.5]}}
-
-
-def scotland(graph):
-    term = BYM2 | {"index": "Region", "graph": f"scotland/scotland_{graph}.graph"}
-    return "scotland/scotland.csv", "Counts ~ X", {"name": "poisson", "exposure": "E"}, WIDE, term
-
-
-# data, formula, family, priors, term
-CASES = {
-    "lowbwt_logit": ("lowbwt/lowbwt.csv", "LOW ~ AGE + LWT + C(RACE) + SMOKE + HT + UI + FTV", "binomial", VAGUE, None),
-    "ohio_iid": (
-        "ohio/ohio.csv",
-        "resp ~ age + smoke",
-        "binomial",
-        VAGUE,
-        {"model": "iid", "index": "id", "sd": {"gamma_precision": [1, 5e-5]}},
-    ),
-    "nc_sids_icar": (
-        "nc_sids/nc_sids.csv",
-        "SID74 ~ 1",
-        {"name": "binomial", "trials": "BIR74"},
-        WIDE,
-        {"model": "besag", "index": "FIPSNO", "graph": "nc_sids/ncCR85.gal", "sd": PC},
-    ),
-    "germany_oral_icar": (
-        "germany/oral.csv",
-        "Y ~ 1",
-        {"name": "poisson", "exposure": "E"},
-        WIDE,
-        {
-            "model": "besag",
-            "index": "region",
-            "graph": "germany/germany.graph",
-            "scale": False,
-            "sd": {"gamma_precision": [1, 0.01]},
-        },
-    ),
-    "scotland_bym2": scotland("connected"),
-    "scotland_islands_bym2": scotland("islands"),
-    "scotland_3comp_bym2": scotland("3_comp"),
-    "tokyo_rw2": (
-        "tokyo/tokyo.csv",
-        "y ~ 1",
-        {"name": "binomial", "trials": "n"},
-        WIDE,
-        {"model": "rw2", "index": "time", "cyclic": True, "sd": PC},
-    ),
-    "nyc_bym2": (
-        "nyc/nyc.csv",
-        "events ~ 1",
-        {"name": "poisson", "exposure": "exposure"},
-        WIDE,
-        BYM2 | {"index": "node", "graph": "nyc/nyc.graph"},
-    ),
-}
 OUR_NAMES = {
     "intercept": "Intercept",
     "sigma": "b_sd",
@@ -82,21 +24,8 @@ QUICK = ("lowbwt_logit", "nc_sids_icar", "scotland_3comp_bym2")
 
 
 def fit_case(shared, case, comm=None, seed=1, **inference):
-    data, formula, family, priors, term = CASES[case]
-    folder = Path(shared, "data")
-    terms = {"b": term | ({"graph": folder / term["graph"]} if "graph" in term else {})} if term else {}
     inference = {"draws": DRAWS.get(case, 5000), "ranks_per_chain": comm and comm.size} | inference
-    return gm.fit(
-        formula,
-        folder / data,
-        family,
-        priors=priors,
-        terms=terms,
-        inference=inference,
-        seed=seed,
-        comm=comm,
-        progress=False,
-    )
+    return gm.fit(**arguments(shared, CASES[case]), inference=inference, seed=seed, comm=comm, progress=False)
 
 
 def draws_of(shared, case, fit, names):
@@ -171,13 +100,8 @@ def test_with_each_chain_split(shared, case, ranks):
 
 
 def fit_loaloa(comm, shared, nodes, **inference):
-    priors = {"sd": {"pc": {"above": 3, "probability": 0.05}}, "range": {"pc": {"below": 0.3, "probability": 0.05}}}
     return gm.fit(
-        "NO_INF ~ 1",
-        Path(shared, "data/loaloa/loaloa.csv"),
-        {"name": "binomial", "trials": "NO_EXAM"},
-        priors=WIDE,
-        terms={"b": {"model": "matern", "coords": ["LONGITUDE", "LATITUDE"], "mesh": {"nodes": nodes}} | priors},
+        **arguments(shared, LOALOA, mesh={"nodes": nodes}),
         inference={"tracked": 20, "ranks_per_chain": comm and comm.size} | inference,
         seed=1,
         comm=comm,

@@ -20,14 +20,17 @@ def _third_derivatives(belief: Belief) -> Floats:
 
 def first_order_mean(belief: Belief) -> Floats:
     """The field's: its mode plus Σ Aᵀ(ℓ‴v) / 2."""
-    gaussian, pull = belief.fit.gaussian, belief.fit.model.At.times(_third_derivatives(belief) * belief.variance / 2)
+    gaussian, pull = (
+        belief.fit.gaussian,
+        belief.fit.model.A.transposed_times(_third_derivatives(belief) * belief.variance / 2),
+    )
     return belief.x + gaussian.unwhiten(gaussian.whiten(pull))
 
 
 def _direction(belief: Belief, place: int) -> tuple[Floats, Floats, float]:
     """A level's row, the mean change of the field for one sd of it, and that sd. `place` is −1 on other ranks."""
     model, gaussian = belief.fit.model, belief.fit.gaussian
-    row, (starts, columns, values) = np.zeros(model.layout.size), model.reader
+    row, (starts, columns, values) = np.zeros(model.layout.size), model.reading.rows
     if place >= 0:
         row[columns[starts[place] : starts[place + 1]]] = values[starts[place] : starts[place + 1]]
     whitened = gaussian.whiten(row.copy())

@@ -111,12 +111,11 @@ class Sampler:
         # A little past a right angle, for the same reason as the proposal. Now and then the leaps are much
         # shorter, which frees a chain from a tail that is steeper than the sites.
         length, leap = math.pi / 2 * (0.9 + 0.4 * uniforms[2]), chain.leap / (3 if uniforms[3] < 0.05 else 1)
-        leaps = model.team.broadcast(math.ceil(length / leap))
+        leaps = model.team.broadcast(min(math.ceil(length / leap), MOST_LEAPS))
+        length = min(length, leap * leaps)
         momentum = self._momenta.normals(chain.steps, model.layout.counters)
-        self.position, field_chance = move_field(
-            position, momentum, length / leaps, min(leaps, MOST_LEAPS), uniforms[4]
-        )
+        self.position, field_chance = move_field(position, momentum, length, leaps, uniforms[4])
 
         chain.steps, chain.u, chain.v = chain.steps + 1, self.position.fit.theta.u, self.position.v
         chain.underway = Underway(self.position.delta, self.position.own_log_z)
-        return Report(field_chance, hyper_chance, 0 if model.family.is_gaussian else min(leaps, MOST_LEAPS), failed)
+        return Report(field_chance, hyper_chance, 0 if model.family.is_gaussian else leaps, failed)

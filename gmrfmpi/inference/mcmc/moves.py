@@ -25,7 +25,6 @@ class Position(NamedTuple):
     shift: Floats  # η − η₀
     own_log_w: float
     own_log_z: float
-    force: Floats | None = None  # whitened: the gradient of log w in v, if it is known
 
     @classmethod
     def at(cls, fit: Approximation, v: Floats, log_z: float | None = None) -> "Position":
@@ -45,33 +44,32 @@ def _chance(log_ratio: float) -> float:
 
 
 @kernel
-def _kick_and_turn(v: Floats, p: Floats, force: Floats, kick: float, angle: float, centre: Floats, out: Floats) -> None:
+def _kick_and_turn(v: Floats, p: Floats, force: Floats, kick: float, angle: float, centre: Floats) -> None:
+    """`force` becomes centre + v."""
     cos, sin = math.cos(angle), math.sin(angle)
     for i in range(v.size):
         momentum = p[i] + kick * force[i]
         v[i], p[i] = cos * v[i] + sin * momentum, cos * momentum - sin * v[i]
-        out[i] = centre[i] + v[i]
+        force[i] = centre[i] + v[i]
 
 
 def move_field(start: Position, momentum: Floats, angle: float, leaps: int, uniform: float) -> tuple[Position, float]:
-    """Hamiltonian dynamics on v, in which the Gaussian part is an exact rotation by `angle` at each leap."""
+    """Hamiltonian dynamics on v: the Gaussian part is an exact rotation, and w kicks halfway through each leap.
+
+    Kicks at the ends would err twice as much, and need one more gradient.
+    """
     fit, model, gaussian = start.fit, start.fit.model, start.fit.gaussian
     if model.family.is_gaussian:  # w is constant
         return Position.at(fit, momentum, start.own_log_z), 1.0
-
-    def force_at(shift: Floats) -> Floats:
-        return gaussian.whiten(model.At.times(weight_gradient(fit, shift)))
-
-    force = force_at(start.shift) if start.force is None else start.force
-    start, v, p, delta = start._replace(force=force), start.v.copy(), momentum, np.empty(momentum.size)
-    before = start.own_log_w - (v @ v + p @ p) / 2
-    for leap in range(leaps):
-        _kick_and_turn(v, p, force, angle if leap else angle / 2, angle, fit.centre, delta)
-        shift = model.A.times(gaussian.unwhiten(delta))
-        force = force_at(shift)
-    p += angle / 2 * force
-    end = Position(fit, v, delta, shift, own_log_weight(fit, shift), start.own_log_z, force)
-    chance = _chance(model.team.total(end.own_log_w - (v @ v + p @ p) / 2 - before))
+    v, p, work, angle = start.v.copy(), momentum, np.zeros(momentum.size), angle / leaps
+    before = start.own_log_w - (v.dot(v) + p.dot(p)) / 2
+    _kick_and_turn(v, p, work, 0.0, angle / 2, fit.centre)
+    for left in range(leaps, 0, -1):
+        gradient = weight_gradient(fit, model.A.times(gaussian.unwhiten(work)))
+        work = gaussian.whiten(model.A.transposed_times(gradient))
+        _kick_and_turn(v, p, work, angle, angle if left > 1 else angle / 2, fit.centre)
+    end = Position.at(fit, v, start.own_log_z)
+    chance = _chance(model.team.total(end.own_log_w - (v.dot(v) + p.dot(p)) / 2 - before))
     return end if model.team.broadcast(uniform < chance) else start, chance
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gmrfmpi.arrays import Floats, Floats2
+from gmrfmpi.compiled import kernel
 from gmrfmpi.inference.mcmc import surrogate
 
 FREEDOM = 8
@@ -16,6 +17,7 @@ PICKS = 0.75  # how many of the rest are picked by the surrogate, once it is lea
 LOCAL, SHORTEST = 0.5, 0.15  # how many of the others take a short angle, to creep out of a narrow ridge
 CANDIDATES, STRETCH = 16, 1.25  # a pick has so many for each hyperparameter, from the t widened so much
 LEAST_WEIGHT, MOST_WEIGHT = 0.05, 4.0  # of a candidate, beside the median at the chain's draws and their upper decile
+STEEP, LESSONS, FAR = 12.0, 3, 2.0  # to move the centre: the largest gain used, how many it takes, and the most sds
 
 
 class Proposed(NamedTuple):
@@ -46,6 +48,16 @@ class Proposal(NamedTuple):
         low, high = np.quantile(learnt._log_weights(starts[len(starts) // 3 :], 1.0)[0], [0.5, 0.9])
         return learnt._replace(limits=np.array([low + math.log(LEAST_WEIGHT), high + math.log(MOST_WEIGHT)]))
 
+    def recentred(self, starts: Floats2, ends: Floats2, gains: Floats) -> "Proposal":
+        """At the top of a parabola through the same gains, which may lie beyond where the chain has yet been."""
+        if (usable := abs(gains) < STEEP).sum() < LESSONS * (1 + self.centre.size):
+            return self
+        before, after = ((each[usable] - self.centre) @ self.inverse_root.T for each in (starts, ends))
+        X = np.column_stack([after - before, ((before**2).sum(axis=1) - (after**2).sum(axis=1)) / 2])
+        trust = 1 / np.sqrt(1 + ((after - before) ** 2).sum(axis=1))
+        *slopes, bend = np.linalg.lstsq(X * trust[:, None], gains[usable] * trust)[0]
+        return self._replace(centre=self.centre + self.root @ np.clip(np.divide(slopes, max(bend, 1.0)), -FAR, FAR))
+
     def normals_needed(self) -> int:
         size = self.centre.size
         return (size + FREEDOM) * CANDIDATES * size if self.surface.size else 2 * size + FREEDOM
@@ -72,12 +84,9 @@ class Proposal(NamedTuple):
         It turns the standardised u by `angle` towards fresh noise: a small angle is a local walk, a right angle
         an independent draw, and a larger one lands on the far side, which cancels the correlation from rejections.
         """
-        noise, spare = normals[: u.size], normals[u.size : 2 * u.size + FREEDOM]
-        old = self.inverse_root @ (u - self.centre) / width
-        before = FREEDOM + old @ old
-        new = math.cos(angle) * old + math.sin(angle) * math.sqrt(before / (spare @ spare)) * noise
-        correction = (FREEDOM + u.size) / 2 * math.log((FREEDOM + new @ new) / before)
-        return Proposed(self.centre + width * (self.root @ new), correction, True)
+        new = np.empty(u.size)
+        correction = _turn(self.centre, self.root, self.inverse_root, width, u, angle, normals, new)
+        return Proposed(new, correction, True)
 
     def _jumped(self, u: Floats, choice: float) -> Proposed:
         """From the nearest mode to another, by the gap between them."""
@@ -110,3 +119,27 @@ class Proposal(NamedTuple):
         squares = self._squares(points)
         log_t = -(FREEDOM + self.centre.size) / 2 * np.log1p(squares / (FREEDOM * STRETCH**2 * heat))
         return (surrogate.features(self._scores(points)) @ self.surface - squares / 2) / heat - log_t, log_t
+
+
+@kernel
+def _turn(
+    centre: Floats, root: Floats2, inverse: Floats2, width: float, u: Floats, angle: float, normals: Floats, new: Floats
+) -> float:
+    """Returns log q(back) − log q(forth)."""
+    size, before, after, spare = u.size, float(FREEDOM), float(FREEDOM), 0.0
+    for i in range(size):  # `new` is first the standardised u
+        new[i] = 0.0
+        for j in range(i + 1):
+            new[i] += inverse[i, j] * (u[j] - centre[j]) / width
+        before += new[i] ** 2
+    for k in range(size, 2 * size + FREEDOM):
+        spare += normals[k] ** 2
+    for i in range(size):
+        new[i] = math.cos(angle) * new[i] + math.sin(angle) * math.sqrt(before / spare) * normals[i]
+        after += new[i] ** 2
+    for i in range(size - 1, -1, -1):  # the root is lower triangular
+        total = 0.0
+        for j in range(i + 1):
+            total += root[i, j] * new[j]
+        new[i] = centre[i] + width * total
+    return (FREEDOM + size) / 2 * math.log(after / before)

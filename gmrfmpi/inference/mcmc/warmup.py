@@ -95,10 +95,13 @@ def _following(old: Proposal, u: Floats) -> Proposal:
 
 def _taught(old: Proposal, tuning: Tuning, done: int, learns: bool) -> Proposal:
     proposal, steps, size = _refitted(old, tuning.history[done // 3 : done]), *tuning.history.shape
-    if not learns or done < FOLLOWING * steps:
+    if learns and done >= FOLLOWING * steps:
+        lessons = tuning.trials[max(round(LEARNING * steps), done - MOST_LESSONS) : done]
+        return proposal.informed(lessons[:, :size], lessons[:, size:-1], lessons[:, -1])
+    if learns or len(old.modes) > 1:
         return proposal
-    lessons = tuning.trials[max(round(LEARNING * steps), done - MOST_LESSONS) : done]
-    return proposal.informed(lessons[:, :size], lessons[:, size:-1], lessons[:, -1])
+    lessons = tuning.trials[done // 3 : done]
+    return proposal.recentred(lessons[:, :size], lessons[:, size:-1], lessons[:, -1])
 
 
 def _refitted(old: Proposal, draws: Floats2) -> Proposal:

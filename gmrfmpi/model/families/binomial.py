@@ -7,10 +7,11 @@ from pydantic import PositiveInt
 from scipy import special
 
 from gmrfmpi.arrays import Flags, Floats, Floats2
+from gmrfmpi.compiled import kernel
 from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.families.base import LINK, Family, Observations, Values, require_counts
-from gmrfmpi.model.families.elementary import exp, logistic, softplus
+from gmrfmpi.model.families.elementary import by_rows, exp, logistic, logistic_of, softplus_of
 from gmrfmpi.model.families.links import cloglog, probit
 
 
@@ -47,13 +48,17 @@ class Binomial(Family):
         return rows.y * success + (rows.size - rows.y) * failure
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y * eta - rows.size * softplus(eta) if self.link == "logit" else self._derivative(eta, rows, 0)
+        if self.link != "logit":
+            return self._derivative(eta, rows, 0)
+        return by_rows(_logit_kernel, eta, rows.y, rows.size)
 
     def log_constant(self, rows: Observations) -> Floats:
         return special.gammaln(rows.size + 1) - special.gammaln(rows.y + 1) - special.gammaln(rows.size - rows.y + 1)
 
     def gradient(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y - rows.size * logistic(eta) if self.link == "logit" else self._derivative(eta, rows, 1)
+        if self.link != "logit":
+            return self._derivative(eta, rows, 1)
+        return by_rows(_logit_gradient, eta, rows.y, rows.size)
 
     def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         if self.link != "logit":
@@ -77,3 +82,17 @@ class Binomial(Family):
 
     def simulate(self, rng: np.random.Generator, eta: Floats, size: Floats, own: Values) -> Floats:
         return rng.binomial(size.astype(np.int64), self.inverse_link(eta)).astype(float)
+
+
+@kernel
+def _logit_kernel(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
+    for draw in range(eta.shape[0]):
+        for i in range(y.size):
+            out[draw, i] = y[i] * eta[draw, i] - size[i] * softplus_of(eta[draw, i])
+
+
+@kernel
+def _logit_gradient(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
+    for draw in range(eta.shape[0]):
+        for i in range(y.size):
+            out[draw, i] = y[i] - size[i] * logistic_of(eta[draw, i])

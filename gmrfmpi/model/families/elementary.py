@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gmrfmpi.arrays import Floats
+from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.compiled import inner, kernel
 
-_EXP = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])  # for |r| ≤ ½ log 2
+_EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])  # for |r| ≤ ½ log 2
 _ATANH = np.array([2 / (2 * k + 1) for k in range(15, -1, -1)])  # for s ≤ ⅓
 
 
@@ -21,38 +21,53 @@ def _power_of_two(k: np.int32) -> float:
 
 
 @inner
-def _exp(x: float) -> float:
+def _polynomial(coefficients: Floats, x: float) -> float:
+    """Its even and odd powers are summed apart, which halves the chain of operations that wait for each other."""
+    even, odd = 0.0, 0.0
+    for k in range(0, coefficients.size, 2):
+        odd, even = odd * (x * x) + coefficients[k], even * (x * x) + coefficients[k + 1]
+    return even + x * odd
+
+
+@inner
+def exp_of(x: float) -> float:
     """eˣ = 2ᵏ eʳ. The power is applied in two halves, so that it overflows and underflows as it should."""
     bounded = min(x if x > -1400.0 else -1400.0, 1400.0)
-    k = np.rint(bounded / math.log(2))
-    r, total, half = bounded - k * math.log(2), 0.0, np.int32(k) >> 1
-    for coefficient in range(_EXP.size):
-        total = total * r + _EXP[coefficient]
+    k = np.rint(bounded * (1 / math.log(2)))
+    half, total = np.int32(k) >> 1, _polynomial(_EXP, bounded - k * math.log(2))
     total = min(total * _power_of_two(half), np.inf) * _power_of_two(np.int32(k) - half)
     return total if x == x else x
+
+
+@inner
+def logistic_of(x: float) -> float:
+    return 1.0 / (1.0 + exp_of(-x))
+
+
+@inner
+def softplus_of(x: float) -> float:
+    """log(1 + t) = 2 atanh(t / (2 + t)), for t = exp(−|x|)."""
+    t = exp_of(-abs(x))
+    s = t / (2.0 + t)
+    return max(x, 0.0) + s * _polynomial(_ATANH, s * s)
 
 
 @kernel
 def _exps(x: Floats, out: Floats) -> None:
     for i in range(x.size):
-        out[i] = _exp(x[i])
+        out[i] = exp_of(x[i])
 
 
 @kernel
 def _logistics(x: Floats, out: Floats) -> None:
     for i in range(x.size):
-        out[i] = 1.0 / (1.0 + _exp(-x[i]))
+        out[i] = logistic_of(x[i])
 
 
 @kernel
 def _softpluses(x: Floats, out: Floats) -> None:
-    """log(1 + t) = 2 atanh(t / (2 + t)), for t = exp(−|x|)."""
     for i in range(x.size):
-        t = _exp(-abs(x[i]))
-        s, total = t / (2.0 + t), 0.0
-        for coefficient in range(_ATANH.size):
-            total = total * (s * s) + _ATANH[coefficient]
-        out[i] = max(x[i], 0.0) + s * total
+        out[i] = softplus_of(x[i])
 
 
 def _on_arrays(fill: Callable[[Floats, Floats], None]) -> Callable[[Floats], Floats]:
@@ -62,6 +77,14 @@ def _on_arrays(fill: Callable[[Floats, Floats], None]) -> Callable[[Floats], Flo
         return out
 
     return function
+
+
+def by_rows(fill: Callable[[Floats2, Floats, Floats, Floats2], None], eta: Floats, y: Floats, size: Floats) -> Floats:
+    """What a kernel makes of η, y and size in one pass, where NumPy would take several. η may have leading axes."""
+    out = np.empty(eta.shape)
+    if out.size:
+        fill(eta.ravel().reshape(-1, y.size), y.ravel(), size.ravel(), out.reshape(-1, y.size))
+    return out
 
 
 exp, logistic, softplus = map(_on_arrays, (_exps, _logistics, _softpluses))  # softplus(x) = log(1 + eˣ)

@@ -7,10 +7,11 @@ from pydantic import PositiveFloat
 from scipy.special import gammaincc, gammaln, logsumexp, xlogy
 
 from gmrfmpi.arrays import Flags, Floats, Floats2
+from gmrfmpi.compiled import kernel
 from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.families.base import LINK, Family, Observations, Values, require_counts
-from gmrfmpi.model.families.elementary import exp
+from gmrfmpi.model.families.elementary import by_rows, exp, exp_of
 
 LARGEST_MEAN = 1e15  # of a simulated count
 EXPOSURE = "what multiplies each row's mean, such as an expected count: a column or a number, not its logarithm"
@@ -35,13 +36,13 @@ class Events(Family):
         return np.array([rows.y == 0, np.zeros(rows.y.size, bool)])
 
     def log_kernel(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y * eta - rows.size * exp(eta)
+        return by_rows(_log_kernel, eta, rows.y, rows.size)
 
     def log_constant(self, rows: Observations) -> Floats:
         return xlogy(rows.y, rows.size) - gammaln(rows.y + 1)
 
     def gradient(self, eta: Floats, rows: Observations, own: Values) -> Floats:
-        return rows.y - rows.size * exp(eta)
+        return by_rows(_gradient, eta, rows.y, rows.size)
 
     def curvature(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         return rows.size * exp(eta)
@@ -64,3 +65,17 @@ class Poisson(Events):
     exposure: str | PositiveFloat = option(1.0, EXPOSURE)
 
     size_key = "exposure"
+
+
+@kernel
+def _log_kernel(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
+    for draw in range(eta.shape[0]):
+        for i in range(y.size):
+            out[draw, i] = y[i] * eta[draw, i] - size[i] * exp_of(eta[draw, i])
+
+
+@kernel
+def _gradient(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
+    for draw in range(eta.shape[0]):
+        for i in range(y.size):
+            out[draw, i] = y[i] - size[i] * exp_of(eta[draw, i])

@@ -30,7 +30,8 @@ class Summed(Law):
         return self.precisions(**parameters)
 
     def log_normaliser(self, logdet: Logdet, **parameters: float) -> float:
-        return np.dot(self.ranks, np.log(self.precisions(**parameters))) / 2
+        independent, spatial = self.precisions(**parameters)
+        return (self.ranks[0] * np.log(independent) + self.ranks[1] * np.log(spatial)) / 2
 
 
 def summed_block(domain: Domain, scale: bool, precisions: Callable[..., Sequence[float]]) -> Block:
