@@ -15,12 +15,18 @@ class Factoriser(ABC):
     """The constructor, `release` and `stage` do all conversion and freeing, and are never timed."""
 
     settings: ClassVar[list[tuple[str, ...]]] = [()]  # the orderings and modes to try
-    draw: Callable[[np.ndarray], np.ndarray] | None = None  # x = L⁻ᵀz, in Q's order
+    draw: Callable[[np.ndarray], np.ndarray] | None = None  # x = L⁻ᵀz, in Q's order, for a vector or for each column
+    order = "F"  # in which it likes several columns to be stored
     factor: Any = None
 
     def __init__(self, problem: Problem, *setting: str) -> None:
         self.lattice, self.setting = problem.lattice, setting
         self.stage(problem.Q)
+
+    @classmethod
+    def suits(cls, problem: Problem, *setting: str) -> bool:
+        """False for a setting that would take minutes over a matrix that another does in a second."""
+        return True
 
     def stage(self, Q: sp.csc_matrix) -> None:
         """Put the matrix to be factored next in the library's own format."""
@@ -42,6 +48,8 @@ class Factoriser(ABC):
 
 
 class Gmrfmpi(Factoriser):
+    order = "C"
+
     def __init__(self, problem: Problem) -> None:
         from gmrfmpi import cholesky
 
@@ -66,6 +74,10 @@ class Gmrfmpi(Factoriser):
 
 class Cholmod(Factoriser):
     settings: ClassVar = list(itertools.product(["supernodal", "simplicial"], ["amd", "metis", "nesdis"]))
+
+    @classmethod
+    def suits(cls, problem: Problem, *setting: str) -> bool:
+        return "supernodal" in setting or problem.is_light
 
     def __init__(self, problem: Problem, *setting: str) -> None:
         from sksparse.cholmod import cholesky
@@ -95,6 +107,10 @@ class Pardiso(Factoriser):
 
     settings: ClassVar = [("classic", "minimum-degree"), ("classic", "metis"), ("two-level", "metis")]
 
+    @classmethod
+    def suits(cls, problem: Problem, *setting: str) -> bool:
+        return "metis" in setting or not problem.has_dense_rows
+
     def __init__(self, problem: Problem, *setting: str) -> None:
         from pypardiso import PyPardisoSolver
 
@@ -109,9 +125,10 @@ class Pardiso(Factoriser):
     def phase(self, number: int, b: np.ndarray | None = None) -> np.ndarray:
         b = np.empty(1) if b is None else b
         x, error, A = np.empty_like(b), np.zeros(1, np.int32), self.matrix  # lower CSC is upper CSR
-        one, definite, phase, n, quiet = np.array([[1], [2], [number], [A.shape[0]], [0]], np.int32)
+        numbers = [1, 2, number, A.shape[0], 0, b.size // len(b)]
+        one, definite, phase, n, quiet, count = np.array(numbers, np.int32)[:, None]
         system = (self.factor, one, one, definite, phase, n, A.data, A.indptr, A.indices)
-        arrays = (*system, quiet, one, self.iparm, quiet, b, x, error)
+        arrays = (*system, quiet, count, self.iparm, quiet, b, x, error)
         self.routine(*(ctypes.c_void_p(array.ctypes.data) for array in arrays))
         if error[0]:
             raise RuntimeError(f"PARDISO's phase {number} failed with error {error[0]}")
@@ -141,6 +158,10 @@ class Mumps(Factoriser):
 
     orderings: ClassVar = {"amd": 0, "amf": 2, "scotch": 3, "pord": 4, "metis": 5}
     settings: ClassVar = [(name,) for name in orderings]
+
+    @classmethod
+    def suits(cls, problem: Problem, *setting: str) -> bool:
+        return "metis" in setting or not problem.has_dense_rows
 
     def __init__(self, problem: Problem, *setting: str) -> None:
         from petsc4py import PETSc

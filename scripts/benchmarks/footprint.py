@@ -1,55 +1,18 @@
 """Measure what gmrf-sample costs besides sampling: memory, compilation and start-up. Needs only .venv."""
 
 import argparse
-import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from collections.abc import Iterator
-from math import nan
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from harness import BIN, environment, print_table
+from harness import Finished, gmrf_sample, print_table
 from matrices import lattice_adjacency
 
-FIELDS = {"besagproper": ({"shift": 0.05, "sd": 1}, 1.0), "matern": ({"range": 20, "sd": 1}, 2.0)}  # aim in GB
-COMPILE_AIM, START_AIM = 40.0, 2.5  # seconds
-Measure = tuple[str, float, float]  # what, its value, the aim
-
-
-class Launch(NamedTuple):
-    seconds: float
-    until_warmup: float
-    gigabytes: float
-
-
-def launch(folder: Path, config: dict[str, Any], **variables: str) -> Launch:
-    """Run the command as a batch system would, with its output in a pipe."""
-    path = folder / "config.yaml"
-    path.write_text(json.dumps(config | {"seed": 1, "output": "output"}))  # JSON is YAML
-    start, until_warmup, lines = time.perf_counter(), [], []
-    with subprocess.Popen(
-        [BIN / "gmrf-sample", path, "--overwrite"],
-        env=environment() | variables,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as process:
-        for line in process.stdout:
-            lines.append(line)
-            if line.startswith("warm-up"):
-                until_warmup.append(time.perf_counter() - start)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 3):  # short chains may fail their diagnostics
-        sys.exit(f"{''.join(lines)}gmrf-sample failed with status {process.returncode}.")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Launch(time.perf_counter() - start, min(until_warmup, default=nan), peak / 1e9)
+FIELDS = {"besagproper": {"shift": 0.05, "sd": 1}, "matern": {"range": 20, "sd": 1}}
+Measure = tuple[str, float]
 
 
 def small_fit(folder: Path) -> dict[str, Any]:
@@ -69,27 +32,27 @@ def small_fit(folder: Path) -> dict[str, Any]:
 
 
 def memory(folder: Path, options: argparse.Namespace) -> Iterator[Measure]:
-    def draw(model: str, side: int) -> Launch:
-        field = {"model": model, "lattice": [side, side], **FIELDS[model][0]}
-        return launch(folder, {"field": field, "draws": options.draws})
+    def draw(model: str, side: int) -> Finished:
+        field = {"model": model, "lattice": [side, side], **FIELDS[model]}
+        return gmrf_sample(folder, {"field": field, "draws": options.draws})
 
-    for model, (_, aim) in FIELDS.items():
+    for model in FIELDS:
         draw(model, 50)  # compile first
         what = f"peak GB, {options.draws} draws of {model} on {options.side}×{options.side}"
-        yield what, draw(model, options.side).gigabytes, aim
+        yield what, draw(model, options.side).gigabytes
 
 
 def compilation(folder: Path, options: argparse.Namespace) -> Iterator[Measure]:
     config = small_fit(folder)
-    launch(folder, config)  # fill every cache but the one below: bytecode, fonts, the disk's
-    cold, warm = (launch(folder, config, NUMBA_CACHE_DIR=str(folder / "kernels")) for _ in range(2))
-    yield "seconds compiling, once per install", cold.seconds - warm.seconds, COMPILE_AIM
+    gmrf_sample(folder, config)  # fill every cache but the one below: bytecode, fonts, the disk's
+    cold, warm = (gmrf_sample(folder, config, NUMBA_CACHE_DIR=str(folder / "kernels")) for _ in range(2))
+    yield "seconds compiling, once per install", cold.seconds - warm.seconds
 
 
 def start_up(folder: Path, options: argparse.Namespace) -> Iterator[Measure]:
     config = small_fit(folder)
-    _, *warm = (launch(folder, config).until_warmup for _ in range(4))
-    yield "seconds from launch to warm-up, median of three", median(warm), START_AIM
+    whole = [gmrf_sample(folder, config).seconds for _ in range(4)][1:]
+    yield "seconds for a fit of 100 areas, from launch to exit; median of three", median(whole)
 
 
 def main() -> None:
@@ -102,8 +65,8 @@ def main() -> None:
     rows = []
     for name in options.cases:
         with tempfile.TemporaryDirectory() as folder:
-            rows += [[what, value, aim, value / aim] for what, value, aim in cases[name](Path(folder), options)]
-    print_table("Footprint of gmrf-sample", ["quantity", "measured", "aim", "measured ÷ aim"], rows)
+            rows += cases[name](Path(folder), options)
+    print_table("Footprint of gmrf-sample", ["quantity", "measured"], rows)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import inspect
+import json
 import math
 import os
 import pickle
@@ -12,7 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(sys.executable).parent
@@ -61,12 +62,37 @@ def timed(action: Callable[[], object]) -> float:
 
 
 def best_time(action: Callable[[], object], reset: Callable[[], object] = lambda: None) -> float:
-    """The least seconds of at least three calls that fill half a second; of fewer, once four are spent."""
+    """The least seconds of at least three calls that fill 0.3 s; of fewer, once two seconds are spent."""
     seconds: list[float] = []
-    while sum(seconds) < (4.0 if len(seconds) < 3 else 0.5):
+    while sum(seconds) < (2.0 if len(seconds) < 3 else 0.3):
         reset()
         seconds.append(timed(action))
     return min(seconds)
+
+
+class Finished(NamedTuple):
+    seconds: float
+    gigabytes: float  # the peak of the largest process
+    status: int
+    output: str
+
+
+def run_command(*command: object, allowed: Sequence[int] = (0,), **variables: str) -> Finished:
+    """As a batch system would, with its output in a pipe."""
+    start, pipes = time.perf_counter(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(list(map(str, command)), env=environment() | variables, **pipes) as process:
+        output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in allowed:
+        sys.exit(f"{output}{command[0]} ended with status {process.returncode}.")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Finished(time.perf_counter() - start, peak / 1e9, process.returncode, output)
+
+
+def gmrf_sample(folder: Path, config: dict[str, Any], launcher: Sequence[str] = (), **variables: str) -> Finished:
+    """The results go to `output` in the folder. Short chains may fail their diagnostics."""
+    (path := folder / "config.yaml").write_text(json.dumps({"seed": 1, "output": "output"} | config))  # JSON is YAML
+    return run_command(*launcher, BIN / "gmrf-sample", path, "--overwrite", allowed=(0, 3), **variables)
 
 
 def parse_with_peers(parser: argparse.ArgumentParser) -> argparse.Namespace:

@@ -4,7 +4,7 @@ y ~ Binomial(n, p),   logit p = β + x,   x ~ N(0, sd² (Laplacian + 0.01 I)⁻�
 β ~ N(0, 10²),   sd ~ Exponential(1),   simulated at sd = 1
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.fft import idctn
@@ -30,6 +30,19 @@ class Data(NamedTuple):
     trials: np.ndarray
     successes: np.ndarray
     eta: np.ndarray  # the truth
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {"y": self.successes, "n": self.trials, "row": self.cells // self.side, "col": self.cells % self.side}
+
+    def model(self) -> dict[str, Any]:
+        """As a config has it."""
+        field = {"model": "besagproper", "lattice": [self.side] * 2, "index": ["row", "col"], "shift": SHIFT}
+        return {
+            "formula": "y ~ 1",
+            "family": {"name": "binomial", "trials": "n"},
+            "priors": {"intercept": {"normal": [0, INTERCEPT_SD]}},
+            "terms": {"field": field | {"sd": {"exponential": SD_RATE}}},
+        }
 
 
 CASES = {

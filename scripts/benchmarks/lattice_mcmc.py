@@ -10,26 +10,15 @@ from functools import cache
 import numpy as np
 import polya_gamma
 from harness import isolated, log, parse_with_peers, print_table
-from lattice_cases import CASES, INTERCEPT_SD, SCORED_NODES, SD_RATE, SHIFT, Data, simulate
+from lattice_cases import CASES, SCORED_NODES, Data, simulate
 from mixing import Run, Score, score
 
 
 def sample_gmrfmpi(data: Data, draws: int, seed: int) -> Run:
-    import pandas as pd
-
     import gmrfmpi as gm
 
-    row, col = np.divmod(data.cells, data.side)
-    field = {"model": "besagproper", "lattice": [data.side] * 2, "index": ["row", "col"], "shift": SHIFT}
-    fit = gm.fit(
-        "y ~ 1",
-        pd.DataFrame({"y": data.successes, "n": data.trials, "row": row, "col": col}),
-        family={"name": "binomial", "trials": "n"},
-        priors={"intercept": {"normal": [0, INTERCEPT_SD]}},
-        terms={"field": field | {"sd": {"exponential": SD_RATE}}},
-        inference={"chains": 1, "warmup": 300, "draws": draws, "tracked": SCORED_NODES},
-        seed=seed,
-    )
+    inference = {"chains": 1, "warmup": 300, "draws": draws, "tracked": SCORED_NODES}
+    fit = gm.fit(**data.model(), data=data.columns(), inference=inference, seed=seed, progress=False)
     kept = {"sd": fit.posterior.scalars["field_sd"], "field": fit.posterior.terms["field"].tracked_draws}
     return Run(kept, fit.run["seconds"]["sampling"])
 
@@ -37,7 +26,7 @@ def sample_gmrfmpi(data: Data, draws: int, seed: int) -> Run:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--seeds", type=int, default=3, help="how many gmrfmpi runs")
+    parser.add_argument("--seeds", type=int, default=5, help="how many gmrfmpi runs")
     parser.add_argument("--draws", type=int, help="per chain; by default 700 to 1,200, by case")
     parser.add_argument("--shrink", type=int, default=1, help="divide each side by this, for a trial run")
     options = parse_with_peers(parser)

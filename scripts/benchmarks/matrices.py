@@ -12,6 +12,11 @@ from scipy.spatial import Delaunay
 class Problem(NamedTuple):
     Q: sp.csc_matrix
     lattice: tuple[int, ...] | None
+    is_light: bool = False  # its factor has short columns
+
+    @property
+    def has_dense_rows(self) -> bool:
+        return bool(np.diff(self.Q.indptr).max() > 10_000)
 
     def changed(self) -> sp.csc_matrix:
         """New values on Q's pattern, as one step of a sampler makes."""
@@ -37,11 +42,11 @@ def lattice_adjacency(shape: tuple[int, ...]) -> sp.spmatrix:
 
 
 def lattice(*shape: int, shift: float = 0.05) -> Problem:
-    return Problem(graph_precision(lattice_adjacency(shape), shift), shape)
+    return Problem(graph_precision(lattice_adjacency(shape), shift), shape, len(shape) < 3 and np.prod(shape[1:]) < 500)
 
 
 def matern(side: int) -> Problem:
-    K, shape = lattice(side, side)
+    K, shape, _ = lattice(side, side)
     return Problem(canonical(K @ K), shape)
 
 
@@ -49,12 +54,32 @@ def delaunay(points: int) -> Problem:
     mesh = Delaunay(np.random.default_rng(1).random((points, 2)))
     starts, neighbours = mesh.vertex_neighbor_vertices
     adjacency = sp.csr_matrix((np.ones(neighbours.size), neighbours, starts), (points, points))
-    return Problem(graph_precision(adjacency, 0.05), None)
+    return Problem(graph_precision(adjacency, 0.05), None, True)
 
 
 def space_time(times: int, side: int) -> Problem:
     Q = sp.kron(lattice(times, shift=0.2).Q, lattice(side, side).Q)
     return Problem(canonical(Q), (times, side, side))
+
+
+def arrowhead(size: int) -> Problem:
+    """Independent effects beside 20 dense rows."""
+    X = np.random.default_rng(1).standard_normal((size, 20))
+    return Problem(canonical(sp.bmat([[2 * sp.eye(size), X], [X.T, X.T @ X + np.eye(20)]])), None, True)
+
+
+def semi_dense(size: int) -> Problem:
+    """A random 5% of all pairs are linked."""
+    links = sp.triu(sp.random(size, size, 0.05, random_state=1), 1)
+    return Problem(graph_precision(links + links.T, 0.05), None)
+
+
+def factor(side: int) -> Problem:
+    """A field with a row of data in each cell, and a fixed factor whose 1,000 levels are scattered over the rows."""
+    n, levels = side**2, 1000
+    level = np.random.default_rng(1).integers(levels, size=n)
+    A = sp.hstack([sp.eye(n), sp.csr_matrix((np.ones(n), (np.arange(n), level)), (n, levels))])
+    return Problem(canonical(sp.block_diag([lattice(side, side).Q, sp.eye(levels) / 100]) + A.T @ A), None)
 
 
 # name → its title, and its maker, whose argument divides each side
@@ -65,6 +90,12 @@ MATRICES: dict[str, tuple[str, Callable[[int], Problem]]] = {
     "cube": ("K, 40×40×40", lambda d: lattice(40 // d, 40 // d, 40 // d)),
     "delaunay": ("K, Delaunay graph of 100,000 points", lambda d: delaunay(100_000 // d**2)),
     "spacetime": ("(12-path + 0.2 I) ⊗ K, 50×50", lambda d: space_time(12, 50 // d)),
+}
+AWKWARD: dict[str, tuple[str, Callable[[int], Problem]]] = {
+    "arrowhead": ("arrowhead, 100,000 + 20 dense rows", lambda d: arrowhead(100_000 // d**2)),
+    "semidense": ("3,000 nodes, 5% of pairs linked", lambda d: semi_dense(3000 // d)),
+    "factor": ("K, 100×100, and a factor of 1,000 levels", lambda d: factor(100 // d)),
+    "chain": ("K, a chain of 10⁶ nodes", lambda d: lattice(1_000_000 // d**2)._replace(lattice=None)),
 }
 
 

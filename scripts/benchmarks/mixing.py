@@ -34,4 +34,4 @@ def score(run: Run) -> Score:
 
 
 def evenly_spread(count: int, among: int) -> np.ndarray:
-    return np.linspace(0, among - 1, count).round().astype(int)
+    return np.linspace(0, among - 1, min(count, among)).round().astype(int)

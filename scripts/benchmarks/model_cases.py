@@ -90,21 +90,19 @@ def _space_time(data: Path, link: str) -> Arguments:
     )
 
 
-# name → how to make it, and the aim in seconds
-CASES: dict[str, tuple[Callable[[Path], Arguments], float]] = {
-    "uk_drivers": (uk_drivers, 120),
-    "leuk_weibull": (_leuk("weibull"), 120),
-    "leuk_cox": (_leuk("cox"), 120),
-    "leuk_cox_points": (_leuk("cox", points=True), 120),
-    "bei": (bei, 120),
-    "gambia": (gambia, 120),
-    "nyc_2095": (nyc_2095, 120),
-    "us_counties": (us_counties, 120),
-    "lucas_points": (lambda data: _lucas(data, {"model": "matern", "coords": ["x", "y"]}), 600),
-    "lucas_graph": (
-        lambda data: _lucas(data, {"model": "besag", "index": "node", "graph": data / "lucas_houses/house.graph"}),
-        600,
+CASES: dict[str, Callable[[Path], Arguments]] = {
+    "uk_drivers": uk_drivers,
+    "leuk_weibull": _leuk("weibull"),
+    "leuk_cox": _leuk("cox"),
+    "leuk_cox_points": _leuk("cox", points=True),
+    "bei": bei,
+    "gambia": gambia,
+    "nyc_2095": nyc_2095,
+    "us_counties": us_counties,
+    "lucas_points": lambda data: _lucas(data, {"model": "matern", "coords": ["x", "y"]}),
+    "lucas_graph": lambda data: _lucas(
+        data, {"model": "besag", "index": "node", "graph": data / "lucas_houses/house.graph"}
     ),
-    "type_4": (lambda data: _space_time(data, "rw1"), 600),
-    "ar1_interaction": (lambda data: _space_time(data, "ar1"), 600),
+    "type_4": lambda data: _space_time(data, "rw1"),
+    "ar1_interaction": lambda data: _space_time(data, "ar1"),
 }

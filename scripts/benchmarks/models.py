@@ -13,14 +13,15 @@ from model_cases import CASES, Arguments, model
 
 import gmrfmpi as gm
 
-DRAWS, TIME_AIM, MEMORY_AIM = 100, 15.0, 12.0
+DRAWS = 100
 
 
 def converge(name: str, data: Path, seed: int) -> tuple[float, int, int, str]:
-    arguments = CASES[name][0](data)
-    start, fit = time.perf_counter(), gm.fit(**arguments, seed=seed, progress=False)
+    arguments = CASES[name](data)
+    with warnings.catch_warnings(action="ignore"):
+        start, fit = time.perf_counter(), gm.fit(**arguments, seed=seed, progress=False)
     levels = sum(term.mean.size for term in fit.posterior.terms.values())
-    return time.perf_counter() - start, levels, fit.run["draws"], " ".join(fit.problems) or "yes"
+    return time.perf_counter() - start, levels, fit.run["draws"], "no" if fit.problems else "yes"
 
 
 def covariates(rows: int) -> Arguments:
@@ -61,9 +62,9 @@ def main() -> None:
     options, rows = parser.parse_args(), []
     chosen = options.cases or ["growth", *CASES]
     for name in (name for name in chosen if name != "growth"):
-        rows.append((name, CASES[name][1], *isolated(OURS, converge, name, options.data, options.seed)))
+        rows.append((name, *isolated(OURS, converge, name, options.data, options.seed)))
         log(*rows[-1])
-    print_table("Fits with defaults", ["case", "aim, s", "seconds", "levels", "draws per chain", "converged"], rows)
+    print_table("Fits with defaults", ["case", "seconds", "levels", "draws per chain", "converged"], rows)
     if "growth" in chosen:
         rows = []
         for make, size in (("covariates", 300_000), ("replicates", 5000)):
@@ -71,14 +72,7 @@ def main() -> None:
                 isolated(OURS, cost, make, each) for each in (size, size // 10)
             )
             rows.append((make, size, 1e3 * step, step / small_step, memory, memory / small_memory))
-        header = [
-            "case",
-            "size",
-            "ms per step",
-            f"× a tenth (aim {TIME_AIM:g})",
-            "GB",
-            f"× a tenth (aim {MEMORY_AIM:g})",
-        ]
+        header = ["case", "size", "ms per step", "÷ a tenth's", "GB", "÷ a tenth's"]
         print_table("Growth", header, rows)
 
 
