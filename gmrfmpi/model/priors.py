@@ -3,7 +3,7 @@
 import math
 import numbers
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import PlainSerializer, PlainValidator
 
@@ -55,7 +55,7 @@ def _number(value: Any, name: str, low: float = 0.0, high: float = math.inf) -> 
     if (
         isinstance(value, bool)
         or not isinstance(value, numbers.Real)
-        or not abs(value) <= 1e100  # before `float`, which overflows on a long enough integer
+        or not abs(cast(float, value)) <= 1e100  # before `float`, which overflows on a long enough integer
         or not low < float(value) < high
     ):
         unbounded = {0: "a positive number", -math.inf: "a number"}.get(low, f"a number above {low:g}")

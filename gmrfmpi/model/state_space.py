@@ -12,7 +12,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import special
 
-from gmrfmpi.arrays import Floats, Floats3, Ints
+from gmrfmpi.arrays import Floats, Floats2, Floats3, Ints
 from gmrfmpi.model.blocks import Logdet, Varying
 
 FORGOTTEN = 700.0  # a gap that stands for an infinite one
@@ -31,11 +31,26 @@ def _series(order: int) -> tuple[Floats3, Floats3]:
     return powers, parts / parts[:, 0, 0].sum()
 
 
-def transitions(order: int, gaps: Floats) -> tuple[Floats3, Floats3]:
-    """Φ and S for each gap."""
-    (powers, parts), a = _series(order), np.minimum(gaps, FORGOTTEN)[:, None]
-    Phi = np.tensordot(np.exp(-a) * a ** np.arange(order), powers, 1)
-    return Phi, np.tensordot(special.gammainc(np.arange(1, 2 * order), 2 * a), parts, 1)
+def _powers(a: Floats, count: int) -> Floats2:
+    """e⁻ᵃaᵏ, for k from 0, in each row."""
+    powers = np.empty((count, a.size))
+    powers[0] = np.exp(-a)
+    for k in range(1, count):
+        powers[k] = powers[k - 1] * a
+    return powers
+
+
+def transition(order: int, gaps: Floats) -> Floats3:
+    """Φ for each gap."""
+    return np.tensordot(_powers(np.minimum(gaps, FORGOTTEN), order).T, _series(order)[0], 1)
+
+
+def innovation(order: int, gaps: Floats) -> Floats3:
+    """S for each gap. P(n, x) = P(n + 1, x) + e⁻ˣxⁿ / n!, so only the last P needs its own series."""
+    x, count = 2 * np.minimum(gaps, FORGOTTEN), 2 * order - 1
+    steps = _powers(x, count + 1)[1:] / special.factorial(np.arange(1, count + 1))[:, None]
+    steps[-1] = special.gammainc(count, x)
+    return np.tensordot(steps[::-1].cumsum(axis=0)[::-1].T, _series(order)[1], 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +74,13 @@ class StateSpace(Varying):
 
     def log_normaliser(self, logdet: Logdet, sd: float, range: float) -> float:
         (gaps, which), rate, d = self._distinct, self._rate(range), self.order
-        logdets = np.log(np.linalg.det(transitions(d, rate * gaps)[1]))
+        logdets = np.log(np.linalg.det(innovation(d, rate * gaps)))
         return -logdets[which[:-1]].sum() / 2 - self.knots.size * d * (np.log(sd) + (d - 1) / 2 * np.log(rate))
 
     def entries(self, rows: Ints, columns: Ints, sd: float, range: float) -> Floats:
         """Each step adds S⁻¹ at its end, ΦᵀS⁻¹Φ at its start, and −S⁻¹Φ between."""
         (gaps, which), rate = self._distinct, self._rate(range)
-        Phi, S = transitions(self.order, rate * gaps)
+        Phi, S = transition(self.order, rate * gaps), innovation(self.order, rate * gaps)
         if not (np.linalg.det(S) > 0).all():
             return np.full(rows.size, np.nan)
         end = np.linalg.inv(S)
@@ -85,7 +100,9 @@ class StateSpace(Varying):
         on_left, near = codes[firsts] > 0, abs(codes[firsts]) - CODE
         whole = self._gaps[knot[firsts] + on_left]
         gaps = np.where(on_left, near, whole - near), np.where(on_left, whole - near, near), whole
-        (Phi1, S1), (Phi2, _), (Phi, S) = (transitions(self.order, rate * np.maximum(each, 0.0)) for each in gaps)
+        scaled = rate * np.maximum(gaps, 0.0)
+        Phi1, Phi2, Phi = (transition(self.order, each) for each in scaled)
+        S1, S = (innovation(self.order, each) for each in scaled[::2])
         if not (np.linalg.det(S) > 0).all():
             return np.full(rows.size, np.nan), np.full(rows.size, np.nan)
         cross = Phi2 @ S1[:, :, :1]

@@ -19,7 +19,10 @@ from mixing import Run, Score, evenly_spread, score
 from nuts import CASES, CHAINS, SCORED_ROWS, arguments
 
 DRAWS, ESS = 2500, 1000  # the first in each chain
-SLOW = {"nyc_bym2": 2000, "loaloa_matern": 500}  # draws where nutpie takes minutes, and so gets one seed
+SLOW = {
+    "nyc_bym2": 2000,
+    "loaloa_matern": 500,
+}  # draws where nutpie takes minutes, and so gets one seed in place of three
 
 
 def runs(shared: Path, case: str, draws: int, seeds: range) -> list[Run]:
@@ -45,7 +48,7 @@ def compared(case: str, options: argparse.Namespace, folder: Path) -> list[objec
     draws, seeds = SLOW.get(case, DRAWS), range(1, options.seeds + 1)
     ours, theirs, whole, their_whole = [Score()], [Score()], math.nan, math.nan
     if options.peers:
-        found = isolated(options.peers, nuts.runs, options.shared, case, draws, seeds[: 1 if case in SLOW else None])
+        found = isolated(options.peers, nuts.runs, options.shared, case, draws, seeds[: 1 if case in SLOW else 3])
         theirs = list(map(score, found))
         script = *options.peers, nuts.__file__, options.shared, case, needed(theirs, draws), folder / "nuts.nc"
         their_whole = run_command(*script).seconds
@@ -72,7 +75,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         rows = [compared(case, options, Path(folder)) for case in options.cases]
     header = ["ESS/s: nutpie", "gmrfmpi", "its worst seed", "ratio", "whole command, s: PyMC", "gmrf-sample", "ratio"]
-    print_table(f"Medians of {options.seeds} seeds", ["case", *header], rows)
+    print_table(f"Medians of {options.seeds} seeds, and of up to 3 for nutpie", ["case", *header], rows)
 
 
 if __name__ == "__main__":

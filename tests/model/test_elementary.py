@@ -16,3 +16,8 @@ def test_against_the_libraries(ours, theirs):
     with np.errstate(all="ignore"):
         np.testing.assert_allclose(ours(X.T), theirs(X.T), rtol=2e-13, atol=1e-307)
         np.testing.assert_allclose(ours(X[abs(X) < 5]), theirs(X[abs(X) < 5]), rtol=2e-15)
+
+
+def test_trigamma():
+    x = np.append(np.logspace(-100, 100, 2001), [0.0, np.inf])
+    np.testing.assert_allclose(elementary.trigamma(x), special.polygamma(1, x), rtol=1e-14)

@@ -3,14 +3,14 @@
 from typing import Literal
 
 import numpy as np
-from scipy.special import betainc, betaln, digamma, logit, zeta
+from scipy.special import betainc, betaln, digamma, logit
 
 from gmrfmpi.arrays import Flags, Floats
 from gmrfmpi.inputs.settings import option
 from gmrfmpi.inputs.tables import Table
 from gmrfmpi.model.complexity import dispersion_parameter
 from gmrfmpi.model.families.base import LINK, Observations, Values
-from gmrfmpi.model.families.elementary import logistic
+from gmrfmpi.model.families.elementary import logistic, trigamma
 from gmrfmpi.model.families.gaussian import Continuous
 from gmrfmpi.model.parameters import Parameter
 from gmrfmpi.model.priors import Shape
@@ -56,7 +56,7 @@ class Beta(Continuous):
     def stiffness(self, eta: Floats, rows: Observations, own: Values) -> Floats:
         """The expected curvature."""
         a, b = _shapes(eta, rows.size, own)
-        return (a * b / (a + b)) ** 2 * (zeta(2, a) + zeta(2, b))
+        return (a * b / (a + b)) ** 2 * (trigamma(a) + trigamma(b))
 
     def inverse_link(self, eta: Floats) -> Floats:
         return logistic(eta)

@@ -11,8 +11,9 @@ import numpy as np
 from gmrfmpi.arrays import Floats, Floats2
 from gmrfmpi.compiled import inner, kernel
 
-_EXP = np.array([1 / math.factorial(k) for k in range(13, -1, -1)])  # for |r| ≤ ½ log 2
-_ATANH = np.array([2 / (2 * k + 1) for k in range(15, -1, -1)])  # for s ≤ ⅓
+_EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))  # for |r| ≤ ½ log 2
+_ATANH = tuple(2 / (2 * k + 1) for k in range(15, -1, -1))  # for s ≤ ⅓
+_BERNOULLI = (7 / 6, -691 / 2730, 5 / 66, -1 / 30, 1 / 42, -1 / 30, 1 / 6, 1.0)
 
 
 @inner
@@ -21,10 +22,10 @@ def _power_of_two(k: np.int32) -> float:
 
 
 @inner
-def _polynomial(coefficients: Floats, x: float) -> float:
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """Its even and odd powers are summed apart, which halves the chain of operations that wait for each other."""
     even, odd = 0.0, 0.0
-    for k in range(0, coefficients.size, 2):
+    for k in range(0, len(coefficients), 2):
         odd, even = odd * (x * x) + coefficients[k], even * (x * x) + coefficients[k + 1]
     return even + x * odd
 
@@ -70,6 +71,16 @@ def _softpluses(x: Floats, out: Floats) -> None:
         out[i] = softplus_of(x[i])
 
 
+@kernel
+def _trigammas(x: Floats, out: Floats) -> None:
+    """ψ′(x) = 1/x² + ψ′(x + 1), until the asymptotic series holds."""
+    for i in range(x.size):
+        total, last = 0.0, 1 / (x[i] + 12)
+        for k in range(12):
+            total += 1 / ((x[i] + k) * (x[i] + k))
+        out[i] = total + last * (last / 2 + _polynomial(_BERNOULLI, last * last))
+
+
 def _on_arrays(fill: Callable[[Floats, Floats], None]) -> Callable[[Floats], Floats]:
     def function(x: Floats) -> Floats:
         out = np.empty(x.shape)
@@ -88,3 +99,4 @@ def by_rows(fill: Callable[[Floats2, Floats, Floats, Floats2], None], eta: Float
 
 
 exp, logistic, softplus = map(_on_arrays, (_exps, _logistics, _softpluses))  # softplus(x) = log(1 + eˣ)
+trigamma = _on_arrays(_trigammas)  # for x ≥ 0
