@@ -104,15 +104,23 @@ def approximate(model: LocalModel, theta: Hyperparameters, rule: Sites, gaussian
     scale, sites = model.site_scale(theta), rule.given(model, theta)
     if not gaussian.update(prior + (sites.gram if scale == 1 else scale * sites.gram)):
         return None
-    centre = gaussian.whiten(model.pull - model.layout.times(prior, sites.x0) + scale * sites.pull)
+    centre = _centre(model, gaussian, prior, sites.x0, sites.pull if scale == 1 else scale * sites.pull)
     return Approximation(model, theta, rule, sites, scale, gaussian, centre, prior, shared - gaussian.logdet / 2)
+
+
+def _centre(model: LocalModel, gaussian: Gaussian, prior: Floats, x0: Floats, pull: Floats) -> Floats:
+    """The whitened gradient at x₀ of the prior and the sites."""
+    gradient = model.layout.times(prior, x0)
+    np.subtract(model.pull, gradient, out=gradient)
+    gradient += pull
+    return gaussian.whiten(gradient)
 
 
 def recentred(fit: Approximation, x0: Floats, slope: Floats) -> Approximation:
     """With another anchor and other slopes, which need no new factor. They include the site scale."""
     model, pull = fit.model, fit.model.A.transposed_times(slope)
     sites = fit.sites._replace(x0=x0, eta0=model.predictor(x0), slope=slope / fit.scale, pull=pull / fit.scale)
-    return fit._replace(sites=sites, centre=fit.gaussian.whiten(model.pull - model.layout.times(fit.prior, x0) + pull))
+    return fit._replace(sites=sites, centre=_centre(model, fit.gaussian, fit.prior, x0, pull))
 
 
 def own_log_z(fit: Approximation, x: Floats, shift: Floats, own_squares: float) -> float:

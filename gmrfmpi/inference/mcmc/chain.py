@@ -108,9 +108,9 @@ class Sampler:
             failed = math.isnan(gain) and model.log_prior(proposed.u) > model.log_prior(chain.u) - NEGLIGIBLE
             self.trial = Trial(chain.u, proposed, gain)
 
-        # A little past a right angle, for the same reason as the proposal. Now and then the leaps are much
+        # Past a right angle, for the same reason as the proposal. Now and then the leaps are much
         # shorter, which frees a chain from a tail that is steeper than the sites.
-        length, leap = math.pi / 2 * (0.9 + 0.4 * uniforms[2]), chain.leap / (3 if uniforms[3] < 0.05 else 1)
+        length, leap = math.pi / 2 * (1.05 + 0.4 * uniforms[2]), chain.leap / (3 if uniforms[3] < 0.05 else 1)
         leaps = model.team.broadcast(min(math.ceil(length / leap), MOST_LEAPS))
         length = min(length, leap * leaps)
         momentum = self._momenta.normals(chain.steps, model.layout.counters)

@@ -22,7 +22,7 @@ FEWEST, MOST = 3, 16  # hyperparameters for a surrogate to pay, unless two make 
 LEARNING, MOST_LESSONS = 0.08, 2000  # it learns from the steps after this share, and from so many
 FOLLOWING, PULL = 0.3, 0.3  # for so long the proposal follows the chain, since Laplace's mode may be many sds off
 FIELD_TARGET, HYPER_TARGET = 0.85, 0.25
-LONGEST_LEAP, WIDEST_TURN = 2.1, 1.85
+LONGEST_LEAP, WIDEST_TURN = 2.1, 2.1
 INFLATION = 1.2  # a proposal that is too narrow costs far more than one that is too wide
 TRUST = 10  # the earlier proposal counts for this many draws
 

@@ -85,14 +85,16 @@ class Binomial(Family):
 
 
 @kernel
-def _logit_kernel(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
-    for draw in range(eta.shape[0]):
+def _logit_kernel(eta: Floats, y: Floats, size: Floats, out: Floats) -> None:
+    for start in range(0, eta.size, max(y.size, 1)):
+        draw, its = eta[start:], out[start:]
         for i in range(y.size):
-            out[draw, i] = y[i] * eta[draw, i] - size[i] * softplus_of(eta[draw, i])
+            its[i] = y[i] * draw[i] - size[i] * softplus_of(draw[i])
 
 
 @kernel
-def _logit_gradient(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
-    for draw in range(eta.shape[0]):
+def _logit_gradient(eta: Floats, y: Floats, size: Floats, out: Floats) -> None:
+    for start in range(0, eta.size, max(y.size, 1)):
+        draw, its = eta[start:], out[start:]
         for i in range(y.size):
-            out[draw, i] = y[i] - size[i] * logistic_of(eta[draw, i])
+            its[i] = y[i] - size[i] * logistic_of(draw[i])

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gmrfmpi.arrays import Floats, Floats2
+from gmrfmpi.arrays import Floats
 from gmrfmpi.compiled import inner, kernel
 
 _EXP = tuple(1 / math.factorial(k) for k in range(13, -1, -1))  # for |r| ≤ ½ log 2
@@ -90,11 +90,10 @@ def _on_arrays(fill: Callable[[Floats, Floats], None]) -> Callable[[Floats], Flo
     return function
 
 
-def by_rows(fill: Callable[[Floats2, Floats, Floats, Floats2], None], eta: Floats, y: Floats, size: Floats) -> Floats:
+def by_rows(fill: Callable[[Floats, Floats, Floats, Floats], None], eta: Floats, y: Floats, size: Floats) -> Floats:
     """What a kernel makes of η, y and size in one pass, where NumPy would take several. η may have leading axes."""
     out = np.empty(eta.shape)
-    if out.size:
-        fill(eta.ravel().reshape(-1, y.size), y.ravel(), size.ravel(), out.reshape(-1, y.size))
+    fill(eta.ravel(), y, size, out.ravel())
     return out
 
 

@@ -68,14 +68,16 @@ class Poisson(Events):
 
 
 @kernel
-def _log_kernel(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
-    for draw in range(eta.shape[0]):
+def _log_kernel(eta: Floats, y: Floats, size: Floats, out: Floats) -> None:
+    for start in range(0, eta.size, max(y.size, 1)):
+        draw, its = eta[start:], out[start:]
         for i in range(y.size):
-            out[draw, i] = y[i] * eta[draw, i] - size[i] * exp_of(eta[draw, i])
+            its[i] = y[i] * draw[i] - size[i] * exp_of(draw[i])
 
 
 @kernel
-def _gradient(eta: Floats2, y: Floats, size: Floats, out: Floats2) -> None:
-    for draw in range(eta.shape[0]):
+def _gradient(eta: Floats, y: Floats, size: Floats, out: Floats) -> None:
+    for start in range(0, eta.size, max(y.size, 1)):
+        draw, its = eta[start:], out[start:]
         for i in range(y.size):
-            out[draw, i] = y[i] - size[i] * exp_of(eta[draw, i])
+            its[i] = y[i] - size[i] * exp_of(draw[i])
