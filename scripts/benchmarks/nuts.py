@@ -21,6 +21,7 @@ __all__ = ["CASES", "CHAINS", "SCORED_ROWS", "arguments", "runs"]
 
 CASES = AREAL | {"loaloa_matern": LOALOA}
 CHAINS, SCORED_ROWS = 4, 200
+TUNE = {"loaloa_matern": 200}  # where less than nutpie's own warm-up will do
 ACCEPTANCE = {"tokyo_rw2": 0.95} | {name: 0.9 for name in CASES if name.startswith("scotland")}  # or it diverges
 
 
@@ -137,10 +138,9 @@ def compiled(shared: Path, case: str) -> tuple[Any, list[str]]:
 
 
 def sample(model: Any, case: str, draws: int, seed: int, **more: int) -> Any:
-    """With nutpie's own length of warm-up."""
     import nutpie
 
-    settings = {"chains": CHAINS, "cores": 1, "target_accept": ACCEPTANCE.get(case, 0.8)} | more
+    settings = {"chains": CHAINS, "cores": 1, "target_accept": ACCEPTANCE.get(case, 0.8), "tune": TUNE.get(case)} | more
     return nutpie.sample(model, draws=draws, seed=seed, progress_bar=False, save_warmup=False, **settings)
 
 

@@ -19,7 +19,7 @@ from mixing import Run, Score, evenly_spread, score
 from nuts import CASES, CHAINS, SCORED_ROWS, arguments
 
 DRAWS, ESS = 2500, 1000  # the first in each chain
-SLOW = {"nyc_bym2": 2000, "loaloa_matern": 500}  # draws where nutpie takes minutes, and so gets one seed
+SLOW = {"nyc_bym2": 2000, "loaloa_matern": 400}  # draws where nutpie takes minutes, and so gets one seed
 
 
 def runs(shared: Path, case: str, draws: int, seeds: range) -> list[Run]:
