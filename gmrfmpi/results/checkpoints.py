@@ -54,12 +54,15 @@ class Checkpoints:
         self._good: Path | None = None
 
     def resume(
-        self, seed: int | None, overwrite: bool, warn: Callable[[str], None], verify: Verifier = lambda _: None
+        self, chosen: Mapping[str, Any], overwrite: bool, warn: Callable[[str], None], verify: Verifier = lambda _: None
     ) -> Checkpoint | None:
-        """The newest sound one. If there are only unusable ones, `overwrite` passes over them."""
+        """The newest sound one. If there are only unusable ones, `overwrite` passes over them.
+
+        Its header must have the values `chosen`, except those that are None.
+        """
         try:
             if newest := self._newest(warn, verify):
-                self._check(newest, seed)
+                self._check(newest, chosen)
                 self._good = newest.path
             return newest
         except InputError:
@@ -115,7 +118,7 @@ class Checkpoints:
             raise InputError(f"No checkpoint in {self.folder} can be read. Restore one from a backup, or {AFRESH}.")
         return None
 
-    def _check(self, checkpoint: Checkpoint, seed: int | None) -> None:
+    def _check(self, checkpoint: Checkpoint, chosen: Mapping[str, Any]) -> None:
         header, now = checkpoint.header, self._fingerprint
         if (version := header.get("format_version")) != FORMAT_VERSION:
             raise InputError(
@@ -123,9 +126,11 @@ class Checkpoints:
                 f"Finish the run with the gmrfmpi that began it, or {AFRESH}."
             )
         then = {key: LATER_KEYS.get(key.rpartition(".")[2]) for key in now} | header["fingerprint"]
-        then.pop("the version of gmrfmpi", None)  # which 0.2.0 noted
+        then.pop("the version of gmrfmpi", None)  # 0.2.0 had this in its fingerprint, and the warm-up
+        if "inference.warmup" in then:
+            header["inference.warmup"] = int(then.pop("inference.warmup"))
         changed = [key for key in {**then, **now} if then.get(key) != now.get(key)]
-        if changed := changed + ["seed"] * (seed not in (None, header["seed"])):
+        if changed := changed + [key for key, value in chosen.items() if value not in (None, header.get(key))]:
             raise InputError(
                 f"{checkpoint.path} is from a run that differs in {listing(changed, 8)}. Undo the change to resume "
                 f"it, choose another output folder, or {AFRESH}."

@@ -26,7 +26,7 @@ class KeptDraws:
         self, checkpoints: Checkpoints, seed: int | None, overwrite: bool, warn: Callable[[str], None]
     ) -> None:
         self._checkpoints, self._path = checkpoints, checkpoints.folder / KEPT_FILE
-        earlier = checkpoints.resume(seed, overwrite, warn, self._verify)
+        earlier = checkpoints.resume({"seed": seed}, overwrite, warn, self._verify)
         self.header = earlier.header if earlier else {}
         self.done, self._checksum = self.header.get("draws", 0), self.header.get("checksum", 0)
 

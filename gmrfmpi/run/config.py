@@ -70,7 +70,13 @@ class Inference(Settings):
     chains: int = option(
         4, "for `mcmc`: the number of chains, which never depends on the number of ranks", ge=1, le=1024
     )
-    warmup: int = option(300, "for `mcmc`: the steps of tuning in each chain", ge=50, le=MOST_DRAWS)
+    warmup: int | None = option(
+        None,
+        "for `mcmc`: the steps of tuning in each chain. By default 300, or 150 for a field of half a million "
+        "nodes or more that has at most one hyperparameter",
+        ge=50,
+        le=MOST_DRAWS,
+    )
     draws: int | None = option(
         None,
         "draws per chain; by default, [until they converge](config.md#when-a-run-stops-and-when-it-is-trusted). For "

@@ -36,6 +36,7 @@ from gmrfmpi.run.stopwatch import Stopwatch
 
 FIRST_CHECK, GROWTH = 300, 1.4  # draws per chain at the first check of convergence, and the factor to the next
 USUAL_DRAWS = 1200  # per chain: what memory is planned for, where convergence decides
+WARMUP, SHORT_WARMUP, LARGE = 300, 150, 500_000  # the second for so many nodes, with little to tune
 MOST_FAILURES = 0.01  # of the proposals for the hyperparameters
 
 
@@ -73,7 +74,8 @@ class Director:
         self.inference, self._lanes = self._resolved(settings.inference)
         inference = self.inference
         if self.checkpoints:
-            self.earlier = self.checkpoints.resume(settings.seed, overwrite, progress.warn)
+            chosen = {"seed": settings.seed, "inference.warmup": inference.warmup}
+            self.earlier = self.checkpoints.resume(chosen, overwrite, progress.warn)
         earlier = self.earlier
         order = earlier.array("order") if earlier and "order" in earlier.names else None
         self.dealer = Dealer(self.model, self._ranks * settings.threads, order)
@@ -81,23 +83,16 @@ class Director:
             self.model, inference, settings.predict is not None or inference.cpo, self.statistics
         )
         plan, self.outlook = self._planned(allowance)
-        seed, self._stop, seconds = (
-            checked_seed(settings.seed),
-            inference.draws or min(FIRST_CHECK, inference.max_draws),
-            {},
-        )
+        seed, self._stop = checked_seed(settings.seed), inference.draws or min(FIRST_CHECK, inference.max_draws)
+        is_simple = self.model.starts[-1] >= LARGE and len(self.model.hyperparameter_names) <= 1
+        warmup, seconds = inference.warmup or (SHORT_WARMUP if is_simple else WARMUP), {}
         if earlier:
-            seed, self._stop, seconds = itemgetter("seed", "stop", "seconds")(earlier.header)
+            seed, warmup, self._stop, seconds = itemgetter("seed", "inference.warmup", "stop", "seconds")(
+                earlier.header
+            )
             self._collector.restore(earlier.array)
         self.orders = Orders(
-            plan,
-            self._collector.keeping,
-            seed,
-            inference.warmup,
-            self._stop,
-            bool(earlier),
-            seconds,
-            self.model.is_proper,
+            plan, self._collector.keeping, seed, warmup, self._stop, bool(earlier), seconds, self.model.is_proper
         )
         self._lacking: list[str] = []
 
@@ -201,7 +196,12 @@ class Director:
         """Write a checkpoint of the workers' `arrays`, and of what the root alone knows."""
         assert self.checkpoints
         own = self._collector.state() | ({} if self.dealer.order is None else {"order": self.dealer.order})
-        header = {"seed": self.orders.seed, "stop": self._stop, "seconds": seconds}
+        header = {
+            "seed": self.orders.seed,
+            "inference.warmup": self.orders.warmup,
+            "stop": self._stop,
+            "seconds": seconds,
+        }
         return self.checkpoints.write(header, chain(arrays, own.items()))
 
     def conclude(self, findings: Iterable[Findings | None], record: dict[str, Any], stopwatch: Stopwatch) -> Fit:

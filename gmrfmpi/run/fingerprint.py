@@ -19,8 +19,8 @@ from gmrfmpi.inputs.tables import Table, as_table
 from gmrfmpi.inputs.workbooks import without_sheet
 from gmrfmpi.run.config import Job
 
-# The seed is compared apart, since a run that has none takes its checkpoint's.
-FREE_TO_CHANGE = {*Job.model_fields, "data", "inference.max_draws", "inference.ranks_per_chain"}
+# The seed and the warm-up are compared apart, since a run that leaves them open takes its checkpoint's.
+FREE_TO_CHANGE = {*Job.model_fields, "data", "inference.warmup", "inference.max_draws", "inference.ranks_per_chain"}
 FREE_TO_CHANGE |= {f"inference.{key}" for key in ("strategy", "integration", "power", "linearisation", "check")}
 CELLS = 1 << 16  # hashed at once
 

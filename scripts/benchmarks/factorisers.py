@@ -16,7 +16,7 @@ class Factoriser(ABC):
 
     settings: ClassVar[list[tuple[str, ...]]] = [()]  # the orderings and modes to try
     draw: Callable[[np.ndarray], np.ndarray] | None = None  # x = L⁻ᵀz, in Q's order, for a vector or for each column
-    order = "F"  # in which it likes several columns to be stored
+    storage = "F"  # in which it likes several columns to be stored
     factor: Any = None
 
     def __init__(self, problem: Problem, *setting: str) -> None:
@@ -48,7 +48,7 @@ class Factoriser(ABC):
 
 
 class Gmrfmpi(Factoriser):
-    order = "C"
+    storage = "C"
 
     def __init__(self, problem: Problem) -> None:
         from gmrfmpi import cholesky
@@ -99,7 +99,7 @@ class Cholmod(Factoriser):
         return self.factor.solve_A(b)
 
     def draw(self, z: np.ndarray) -> np.ndarray:
-        return self.factor.solve_Lt(z, use_LDLt_decomposition=False)[self.position]
+        return self.factor.solve_Lt(z, use_LDLt_decomposition=False).T.take(self.position, axis=-1).T
 
 
 class Pardiso(Factoriser):

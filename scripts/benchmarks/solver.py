@@ -35,7 +35,7 @@ def time_tasks(library: Factoriser, changed: sp.csc_matrix, z: np.ndarray) -> Se
     seconds["refactor"] = best_time(library.refactor)
     check_solution(changed, library.solve(z), z)
     if library.draw:
-        Z = np.asarray(np.random.default_rng(2).standard_normal((z.size, 32)), order=library.order)
+        Z = np.asarray(np.random.default_rng(2).standard_normal((z.size, 32)), order=library.storage)
         seconds["one draw"], seconds["32 draws"] = (best_time(partial(library.draw, each)) for each in (z, Z))
         check_draw(changed, library.draw(z), z)
         check_draw(changed, library.draw(Z)[:, -1], Z[:, -1])

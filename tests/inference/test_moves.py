@@ -29,3 +29,14 @@ def test_no_far_tail_beats_the_mode(y, term):
         for axis in np.eye(mode.u.size, dtype=bool):
             for far in np.arange(5, 20, 0.2):
                 assert not move_hyperparameters(model, start, np.where(axis, -far, mode.u), 0.0, 0.5, spare)[2] > 0
+
+
+def test_no_hole_where_the_anchor_rounds_the_noise_away():
+    data = {"y": np.arange(60) % 3, "t": np.arange(60)}
+    model = localised(built("y ~ 1", data, "poisson", t={"model": "iid", "sd": {"gamma": [0.05, 1]}}))
+    with np.errstate(all="ignore"):
+        fit = conditional_mode(model, np.ones(1), model.start, model.new_gaussian())
+        start, spare = Position.at(fit, np.random.default_rng(1).standard_normal(61)), model.new_gaussian()
+        us = -np.arange(0, 3, 0.002)[:, None]
+        gains = [move_hyperparameters(model, start, u, 0.0, 0.5, spare)[2] + u[0] ** 2 / 2 for u in us]
+    assert np.nanmax(gains) < gains[0] + 0.1  # the likelihood is flat as the sd vanishes

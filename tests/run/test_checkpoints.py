@@ -290,3 +290,10 @@ def fill_the_disk(comm, folder):
 
 def test_a_full_disk_loses_no_checkpoint(tmp_path):
     on_ranks(2, fill_the_disk, str(tmp_path))
+
+
+def test_a_run_that_leaves_the_warm_up_open_takes_its_checkpoints(tmp_path, small):
+    stopped(5, **small, output=tmp_path)
+    with pytest.raises(gm.InputError, match=r"differs in inference\.warmup"):
+        gm.fit(**model(chains=1, draws=20, warmup=60), output=tmp_path)
+    assert_same(gm.fit(**model(chains=1, draws=20, warmup=None), output=tmp_path), gm.fit(**small))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.fft
 from scipy import special, stats
 
 import gmrfmpi as gm
@@ -223,3 +224,21 @@ def test_failed_factorisations_are_counted(monkeypatch):
 def test_bad_models(formula, family, terms, message):
     with pytest.raises(gm.InputError, match=message):
         fitted(formula, simulated(), family, terms)
+
+
+def test_a_large_binary_field_soon_leaves_laplaces_mode_behind():
+    """Here that mode is about ten posterior sds below the true sd of 1."""
+    rng, side = np.random.default_rng(1), 250
+    path = 2 - 2 * np.cos(np.pi * np.arange(side) / side)
+    field = scipy.fft.idctn(rng.standard_normal((side, side)) / np.sqrt(path[:, None] + path + 0.01), norm="ortho")
+    fit = gm.fit(
+        "y ~ 1",
+        {"y": (rng.logistic(size=side**2) < field.ravel()) * 1, "cell": np.arange(side**2)},
+        "binomial",
+        terms={"cell": {"model": "besagproper", "lattice": [side, side], "shift": 0.01}},
+        inference={"chains": 1, "warmup": 80, "draws": 40, "tracked": 5},
+        seed=1,
+        progress=False,
+    )
+    assert fit.posterior.scalars["cell_sd"].mean() == pytest.approx(1, abs=0.08)
+    assert fit.run["diagnostics"]["hyper_acceptance"] > 0.5 and fit.run["diagnostics"]["leaps"] < 6

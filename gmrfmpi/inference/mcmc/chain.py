@@ -91,7 +91,7 @@ class Sampler:
             self.position = Position.at(fit, chain.v)
         self._momenta, self._choices = Stream(self.seed, chain.number, 0), Stream(self.seed, chain.number, 1)
 
-    def step(self, heat: float = 1.0) -> Report:
+    def step(self, heat: float = 1.0, slack: float = 0.0) -> Report:
         model, chain, position = self.model, self.chain, self.position
         normals = self._choices.normals(
             chain.steps, np.arange(UNIFORMS + chain.proposal.normals_needed(), dtype=np.int32)
@@ -114,7 +114,7 @@ class Sampler:
         leaps = model.team.broadcast(min(math.ceil(length / leap), MOST_LEAPS))
         length = min(length, leap * leaps)
         momentum = self._momenta.normals(chain.steps, model.layout.counters)
-        self.position, field_chance = move_field(position, momentum, length, leaps, uniforms[4])
+        self.position, field_chance = move_field(position, momentum, length, leaps, uniforms[4], slack)
 
         chain.steps, chain.u, chain.v = chain.steps + 1, self.position.fit.theta.u, self.position.v
         chain.underway = Underway(self.position.delta, self.position.own_log_z)

@@ -16,6 +16,7 @@ from gmrfmpi.model.local import LocalModel
 
 MOST_LEAPS = 64
 SWAMPING = 1e12  # where parts of the log posterior change by more, as for a vanishing sd, their sum is mere rounding
+FAR = 1e26  # where the squared centre is greater, v is lost in rounding beside it
 
 
 class Position(NamedTuple):
@@ -53,10 +54,13 @@ def _kick_and_turn(v: Floats, p: Floats, force: Floats, kick: float, angle: floa
         force[i] = centre[i] + v[i]
 
 
-def move_field(start: Position, momentum: Floats, angle: float, leaps: int, uniform: float) -> tuple[Position, float]:
+def move_field(
+    start: Position, momentum: Floats, angle: float, leaps: int, uniform: float, slack: float
+) -> tuple[Position, float]:
     """Hamiltonian dynamics on v: the Gaussian part is an exact rotation, and w kicks halfway through each leap.
 
-    Kicks at the ends would err twice as much, and need one more gradient.
+    Kicks at the ends would err twice as much, and need one more gradient. The move is exact if there is no `slack` on
+    the energy's error.
     """
     fit, model, gaussian = start.fit, start.fit.model, start.fit.gaussian
     if model.family.is_gaussian:  # w is constant
@@ -69,7 +73,7 @@ def move_field(start: Position, momentum: Floats, angle: float, leaps: int, unif
         work = gaussian.whiten(model.A.transposed_times(gradient))
         _kick_and_turn(v, p, work, angle, angle if left > 1 else angle / 2, fit.centre)
     end = Position.at(fit, v, start.own_log_z)
-    chance = _chance(model.team.total(end.own_log_w - (v.dot(v) + p.dot(p)) / 2 - before))
+    chance = _chance(model.team.total(end.own_log_w - (v.dot(v) + p.dot(p)) / 2 - before) + slack)
     return end if model.team.broadcast(uniform < chance) else start, chance
 
 
@@ -86,7 +90,7 @@ def move_hyperparameters(
     end = Position.at(fit, start.v)
     changes = end.own_log_z - start.own_log_z, end.own_log_w - start.own_log_w
     gain = sum(changes)
-    if max(abs(changes[1]), abs(fit.log_scale - start.fit.log_scale)) > SWAMPING:
+    if max(abs(changes[1]), abs(fit.log_scale - start.fit.log_scale)) > SWAMPING or fit.centre.dot(fit.centre) > FAR:
         gain = -math.inf
     gain = model.team.total(gain)
     chance = _chance(gain + correction)

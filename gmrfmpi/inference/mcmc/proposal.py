@@ -17,6 +17,7 @@ PICKS = 0.75  # how many of the rest are picked by the surrogate, once it is lea
 LOCAL, SHORTEST = 0.5, 0.15  # how many of the others take a short angle, to creep out of a narrow ridge
 CANDIDATES, STRETCH = 16, 1.25  # a pick has so many for each hyperparameter, from the t widened so much
 LEAST_WEIGHT, MOST_WEIGHT = 0.05, 4.0  # of a candidate, beside the median at the chain's draws and their upper decile
+SURPRISE, STRIDE = 4.0, 8.0  # a gain for each hyperparameter that sends the centre ahead, and the most sds
 STEEP, LESSONS, FAR = 12.0, 3, 2.0  # to move the centre: the largest gain used, how many it takes, and the most sds
 
 
@@ -47,6 +48,14 @@ class Proposal(NamedTuple):
         learnt = self._replace(surface=surrogate.learn(self._scores(starts), self._scores(ends), gains, expected))
         low, high = np.quantile(learnt._log_weights(starts[len(starts) // 3 :], 1.0)[0], [0.5, 0.9])
         return learnt._replace(limits=np.array([low + math.log(LEAST_WEIGHT), high + math.log(MOST_WEIGHT)]))
+
+    def ahead(self, start: Floats, end: Floats, gain: float) -> "Proposal":
+        """Moved on up a slope that one step found to be far steeper than the t allows for."""
+        before, after = ((each - self.centre) @ self.inverse_root.T for each in (start, end))
+        surprise, length = gain - (before @ before - after @ after) / 2, float(np.linalg.norm(after - before))
+        if not np.minimum(gain, surprise) > SURPRISE * start.size:
+            return self
+        return self._replace(centre=end + (end - start) / length * min(gain / length / 2, STRIDE))
 
     def recentred(self, starts: Floats2, ends: Floats2, gains: Floats) -> "Proposal":
         """At the top of a parabola through the same gains, which may lie beyond where the chain has yet been."""
