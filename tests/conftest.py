@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 import pytest
@@ -11,3 +12,9 @@ def shared():
     if not SHARED.is_dir():
         pytest.skip("the real data and reference posteriors (../shared) are not beside this checkout")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def interruptible():
+    """A shell starts a background job with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
